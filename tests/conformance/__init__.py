@@ -1,0 +1,1 @@
+"""Streaming jobs with the results that Apache Hadoop gives for them."""
