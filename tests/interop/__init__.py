@@ -1,0 +1,1 @@
+"""Checks of Millrun against other people's software. `scripts/interop` runs them."""
