@@ -1,0 +1,99 @@
+"""Race Millrun against its peers and print a Markdown table."""
+
+from __future__ import annotations
+
+import argparse
+import re
+from contextlib import ExitStack
+from pathlib import Path
+
+import provision
+from bench import cluster, cpu_share, report
+from bench.contestants import Contestant, GnuSort, Hadoop, Library, Millrun
+from bench.race import race
+from bench.workloads import DEFAULT_WORKLOADS, PYTHON_WORDCOUNT, WORKLOADS, Job, Workload, dataset
+
+HOME = provision.TARGET / "bench"
+PEERS: dict[str, Contestant] = {
+    "duckdb": Library("DuckDB"),
+    "polars": Library("Polars"),
+    "gnu-sort": GnuSort(),
+    "hadoop": Hadoop(),
+}
+CONTESTANTS = ["millrun", "cluster", *PEERS]
+DEFAULT_CONTESTANTS = ["millrun", "duckdb", "polars", "gnu-sort"]
+UNITS = {"": 1, "K": 10**3, "M": 10**6, "G": 10**9}
+
+
+def size(text: str) -> int:
+    match = re.fullmatch(r"([1-9]\d*)([KMG]?)B?", text.upper())
+    if not match:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a size such as 100M or 1G")
+    return int(match[1]) * UNITS[match[2]]
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
+    parser.add_argument(
+        "-w",
+        "--workloads",
+        nargs="+",
+        choices=WORKLOADS,
+        default=[workload.name for workload in DEFAULT_WORKLOADS],
+        metavar="NAME",
+        help=f"any of %(choices)s (default: all but {PYTHON_WORDCOUNT.name})",
+    )
+    parser.add_argument(
+        "-c",
+        "--contestants",
+        nargs="+",
+        choices=CONTESTANTS,
+        default=DEFAULT_CONTESTANTS,
+        metavar="NAME",
+        help="any of %(choices)s (default: all but cluster and hadoop)",
+    )
+    parser.add_argument("--size", type=size, default="1G", help="of each input (default: 1G)")
+    parser.add_argument("--rounds", type=int, default=3, help="after the warm-up (default: 3)")
+    parser.add_argument("--millrun", metavar="PATH", help="time this binary; do not build one")
+    options = parser.parse_args()
+    if options.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    return options
+
+
+def enter(name: str, millrun: Path, daemons: ExitStack) -> Contestant:
+    if name == "millrun":
+        return Millrun("Millrun", millrun)
+    if name == "cluster":
+        environment = daemons.enter_context(cluster.started(millrun, HOME))
+        return Millrun("Millrun cluster", millrun, environment)
+    return PEERS[name]
+
+
+def prepare(workload: Workload, millrun: Path, size_bytes: int) -> Job:
+    scaled = round(size_bytes * workload.scale)
+    inputs = [dataset(millrun, kind, scaled, HOME / "inputs") for kind in workload.datasets]
+    return Job(workload, inputs, HOME / "output")
+
+
+def main() -> None:
+    options = parse_arguments()
+    millrun = provision.millrun(options.millrun)
+    HOME.mkdir(parents=True, exist_ok=True)
+    jobs = {name: prepare(WORKLOADS[name], millrun, options.size) for name in options.workloads}
+    python_job = jobs.pop(PYTHON_WORDCOUNT.name, None)
+
+    with ExitStack() as daemons:
+        contestants = [enter(name, millrun, daemons) for name in dict.fromkeys(options.contestants)]
+        setting = report.setting(contestants)
+        times = {name: race(job, contestants, options.rounds) for name, job in jobs.items()}
+
+    if results := {name: seconds for name, seconds in times.items() if seconds}:
+        print(report.table(results, contestants), end="\n\n")
+    print(f"- Seconds on {options.size / 1e6:g} MB, median of {options.rounds}", flush=True)
+    print(setting, flush=True)
+    if python_job:
+        command = Millrun("Millrun", millrun).command(python_job)
+        share = cpu_share.measure(python_job, command, options.rounds)
+        megabytes = options.size * PYTHON_WORDCOUNT.scale / 1e6
+        print(f"- {PYTHON_WORDCOUNT.name} on {megabytes:g} MB: {share}")

@@ -1,0 +1,54 @@
+"""Run a workload in Polars. Arguments: QUERY OUTPUT INPUT..."""
+
+import sys
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+import polars as pl
+
+RECORDS = dict.fromkeys(["key", "payload"], pl.String)
+VISITS = dict.fromkeys(["address", "url", "day", "cents", "agent"], pl.String) | {"cents": pl.Int64}
+PAGES = dict.fromkeys(["url", "rank"], pl.String)
+
+
+def scan(folder: str, schema: Mapping[str, type[pl.DataType]]) -> pl.LazyFrame:
+    return pl.scan_csv(
+        f"{folder}/part-*", schema=schema, separator="\t", has_header=False, quote_char=None
+    )
+
+
+def sort(lines: str) -> pl.LazyFrame:
+    return scan(lines, RECORDS).sort("key")
+
+
+def wordcount(text: str) -> pl.LazyFrame:
+    lines = pl.scan_lines(f"{text}/part-*", name="line")
+    words = lines.select(word=pl.col("line").str.split(" ")).explode("word")
+    return words.group_by("word").len().sort("word")
+
+
+def total(visits: str) -> pl.LazyFrame:
+    return scan(visits, VISITS).group_by("address").agg(pl.col("cents").sum()).sort("address")
+
+
+def join(pages: str, visits: str) -> pl.LazyFrame:
+    # Measured: sorting both sides first is quicker than sorting the joined rows.
+    left, right = scan(pages, PAGES).sort("url"), scan(visits, VISITS).sort("url")
+    return left.join(right, on="url", maintain_order="left_right")
+
+
+def main(name: str, output: str, *inputs: str) -> None:
+    queries: dict[str, Callable[..., pl.LazyFrame]] = {
+        "sort": sort,
+        "wordcount": wordcount,
+        "sum": total,
+        "join": join,
+    }
+    Path(output).mkdir()
+    queries[name](*inputs).sink_csv(
+        f"{output}/part-00000", separator="\t", include_header=False, quote_style="never"
+    )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,51 @@
+"""Time the contestants on one job."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import statistics
+import sys
+import time
+from pathlib import Path
+
+from bench.check import Checker
+from bench.contestants import Contestant
+from bench.process import Command, run_quietly
+from bench.workloads import Job, parts
+
+
+def race(job: Job, contestants: list[Contestant], rounds: int) -> dict[str, float]:
+    """The median seconds of each contestant that takes part."""
+    commands = {each.name: command for each in contestants if (command := each.command(job))}
+    if not commands:
+        return {}
+    checker = Checker(job)
+    times: dict[str, list[float]] = {name: [] for name in commands}
+    # Taking turns spreads the machine's slow spells over all contestants.
+    for label in ["warm-up", *(f"round {n + 1}" for n in range(rounds))]:
+        for name, command in commands.items():
+            seconds = _time(command, job.output)
+            checker.check(name)
+            times[name].append(seconds)
+            print(f"{job.workload.name}, {label}: {name} {seconds:.3f} s", file=sys.stderr)
+    shutil.rmtree(job.output)
+    return {name: statistics.median(measured) for name, (_warm_up, *measured) in times.items()}
+
+
+def _time(command: Command, output: Path) -> float:
+    shutil.rmtree(output, ignore_errors=True)
+    os.sync()  # Or this run would pay for writing back what came before it.
+    start = time.perf_counter()
+    run_quietly(command)
+    for path in [*parts(output), output]:
+        _sync(path)
+    return time.perf_counter() - start
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
