@@ -1,0 +1,223 @@
+//! The steps by which a program describes its job: read, map, combine, route, reduce.
+
+use std::ffi::OsString;
+use std::rc::Rc;
+
+use anyhow::Result;
+
+use super::combine::{Combine, Fold};
+use super::route::{Derived, DerivedKey, Partitioner, Routing, derive};
+use super::source::{Source, read_records};
+use super::stage::{MapOnly, MapReduce, MapSide, Mapper};
+use super::values::for_each_group;
+use crate::{Emitter, InputFormat, Key, Output, Ready, Task, Value, Values};
+
+/// The start of a job's description.
+#[must_use]
+pub struct Job {
+    pub(super) name: String,
+    pub(super) sources: Vec<Source>,
+}
+
+/// An input that is waiting for its mapper.
+#[must_use]
+pub struct Reading<Before, F> {
+    before: Before,
+    format: Rc<F>,
+    paths: Vec<OsString>,
+}
+
+/// A job that has its mappers and is waiting for its reducer.
+#[must_use]
+pub struct Mapped<K, V: Value> {
+    job: Job,
+    map: MapSide<K, V>,
+}
+
+impl Job {
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into(), sources: Vec::new() }
+    }
+
+    /// Reads the job's input paths in `format`.
+    pub fn read<F: InputFormat>(self, format: F) -> Reading<Self, F> {
+        Reading { before: self, format: Rc::new(format), paths: Vec::new() }
+    }
+}
+
+impl<K, V: Value> From<Job> for Mapped<K, V> {
+    fn from(job: Job) -> Self {
+        Self {
+            job,
+            map: MapSide { mappers: Vec::new(), combiner: None, routing: Routing::default() },
+        }
+    }
+}
+
+impl<Before, F: InputFormat> Reading<Before, F> {
+    /// Reads these files, directories or globs, and not the job's input paths.
+    pub fn from(mut self, paths: impl IntoIterator<Item: Into<OsString>>) -> Self {
+        self.paths.extend(paths.into_iter().map(Into::into));
+        self
+    }
+
+    /// Calls `map` on each record.
+    pub fn map<K: Key, V: Value>(
+        self,
+        map: impl Fn(F::Record<'_>, &mut Emitter<K, V>) -> Result<()> + 'static,
+    ) -> Mapped<K, V>
+    where
+        Before: Into<Mapped<K, V>>,
+    {
+        self.map_with(|_| Ok(()), move |(), record, out| map(record, out), |(), _| Ok(()))
+    }
+
+    /// Maps with state: each task calls `set_up` once, `map` on each record, then `tear_down`.
+    pub fn map_with<S, K: Key, V: Value>(
+        self,
+        set_up: impl Fn(&Task) -> Result<S> + 'static,
+        map: impl Fn(&mut S, F::Record<'_>, &mut Emitter<K, V>) -> Result<()> + 'static,
+        tear_down: impl Fn(S, &mut Emitter<K, V>) -> Result<()> + 'static,
+    ) -> Mapped<K, V>
+    where
+        Before: Into<Mapped<K, V>>,
+    {
+        let format = self.format.clone();
+        let mapper: Mapper<K, V> = Box::new(move |portions, out| {
+            let mut state = set_up(out.task())?;
+            read_records(&*format, portions, out.task(), |record| {
+                map(&mut state, record, out)?;
+                out.check()
+            })?;
+            tear_down(state, out)
+        });
+        let mut mapped = self.before.into();
+        mapped.job.sources.push(Source { format: Box::new(self.format), paths: self.paths });
+        mapped.map.mappers.push(mapper);
+        mapped
+    }
+}
+
+impl<F: InputFormat> Reading<Job, F> {
+    /// Ends the job at its mapper, which writes one part for each split, in input order.
+    pub fn map_only(
+        self,
+        map: impl Fn(F::Record<'_>, &mut Output) -> Result<()> + 'static,
+    ) -> Ready {
+        self.map_only_with(|_| Ok(()), move |(), record, out| map(record, out), |(), _| Ok(()))
+    }
+
+    /// [`map_only`](Self::map_only) with state, as in [`map_with`](Self::map_with).
+    pub fn map_only_with<S>(
+        mut self,
+        set_up: impl Fn(&Task) -> Result<S> + 'static,
+        map: impl Fn(&mut S, F::Record<'_>, &mut Output) -> Result<()> + 'static,
+        tear_down: impl Fn(S, &mut Output) -> Result<()> + 'static,
+    ) -> Ready {
+        let format = self.format.clone();
+        let stage = MapOnly(Box::new(move |portions, out| {
+            let mut state = set_up(out.task())?;
+            read_records(&*format, portions, out.task(), |record| {
+                map(&mut state, record, out)?;
+                out.check()
+            })?;
+            tear_down(state, out)
+        }));
+        self.before.sources.push(Source { format: Box::new(self.format), paths: self.paths });
+        Ready::new(self.before, Box::new(stage))
+    }
+}
+
+impl<K: Key + 'static, V: Value + 'static> Mapped<K, V> {
+    /// Adds another input, with a mapper of its own. A key's values from it follow the earlier ones.
+    pub fn read<F: InputFormat>(self, format: F) -> Reading<Self, F> {
+        Reading { before: self, format: Rc::new(format), paths: Vec::new() }
+    }
+
+    /// Folds each key's values together in place while mapping. This is the fastest combiner.
+    ///
+    /// `fold` must be associative. The reducer gets the totals of one or more stretches of input.
+    pub fn fold<T: 'static>(mut self, fold: impl Fn(&mut T, T) + 'static) -> Self
+    where
+        V: for<'a> Value<Item<'a> = T>,
+    {
+        self.map.combiner = Some(Box::new(Fold::new(fold)));
+        self
+    }
+
+    /// Replaces some of a key's values, within one map, by what `combine` emits for them.
+    pub fn combine(
+        mut self,
+        combine: impl Fn(K::Item<'_>, Values<V>, &mut Emitter<K, V>) -> Result<()> + 'static,
+    ) -> Self {
+        self.map.combiner = Some(Box::new(Combine::<K, _>::new(combine)));
+        self
+    }
+
+    /// Chooses each key's reduce task, given their number. The default hashes the group key.
+    pub fn partition(mut self, choose: impl Fn(K::Item<'_>, u32) -> u32 + 'static) -> Self {
+        self.map.routing.partitioner = Partitioner::custom::<K>(choose);
+        self
+    }
+
+    /// Partitions by key range, so that the parts in order are sorted as one. To find the ranges,
+    /// the client runs the mappers on a sample of the input.
+    pub fn total_order(mut self) -> Self {
+        self.map.routing.partitioner = Partitioner::Ranges;
+        self
+    }
+
+    /// Reduces all keys that give the same `G` in one call, with their values in key order.
+    ///
+    /// For a secondary sort of `(&str, u64)` keys: `.group_by::<&str>(|(user, _), to| to.key(user))`.
+    pub fn group_by<G: Key>(
+        mut self,
+        make: impl Fn(K::Item<'_>, DerivedKey<G>) -> Derived + 'static,
+    ) -> Self {
+        self.map.routing.group_key = Some(derive::<K, G>(make));
+        self
+    }
+
+    /// Orders keys by the `S` made from each: within their group if the job has
+    /// [`group_by`](Self::group_by); otherwise keys that give the same `S` are one group.
+    pub fn sort_by<S: Key>(
+        mut self,
+        make: impl Fn(K::Item<'_>, DerivedKey<S>) -> Derived + 'static,
+    ) -> Self {
+        self.map.routing.sort_key = Some(derive::<K, S>(make));
+        self
+    }
+
+    /// Calls `reduce` on each key and its values, in key order.
+    pub fn reduce(
+        self,
+        reduce: impl Fn(K::Item<'_>, Values<V>, &mut Output) -> Result<()> + 'static,
+    ) -> Ready {
+        self.reduce_with(
+            |_| Ok(()),
+            move |(), key, values, out| reduce(key, values, out),
+            |(), _| Ok(()),
+        )
+    }
+
+    /// Reduces with state: each task calls `set_up` once, `reduce` on each key, then `tear_down`.
+    pub fn reduce_with<S>(
+        self,
+        set_up: impl Fn(&Task) -> Result<S> + 'static,
+        reduce: impl Fn(&mut S, K::Item<'_>, Values<V>, &mut Output) -> Result<()> + 'static,
+        tear_down: impl Fn(S, &mut Output) -> Result<()> + 'static,
+    ) -> Ready {
+        let stage = MapReduce {
+            map: self.map,
+            reducer: Box::new(move |groups, out| {
+                let mut state = set_up(out.task())?;
+                for_each_group::<K, V>(groups, |key, values| {
+                    reduce(&mut state, key, values, out)?;
+                    out.check()
+                })?;
+                tear_down(state, out)
+            }),
+        };
+        Ready::new(self.job, Box::new(stage))
+    }
+}

@@ -1,0 +1,21 @@
+//! The typed API: turns a job's functions into a [`Program`](crate::runner::Program).
+//!
+//! A map task's records flow `source` → [`Emitter`] → `combine` → `route` → the engine's collector.
+
+mod arguments;
+mod builder;
+mod combine;
+mod emitter;
+mod ready;
+mod route;
+mod sample;
+mod source;
+mod stage;
+mod values;
+
+pub use arguments::args;
+pub use builder::{Job, Mapped, Reading};
+pub use emitter::Emitter;
+pub use ready::Ready;
+pub use route::{Derived, DerivedKey};
+pub use values::Values;

@@ -1,0 +1,75 @@
+//! One of a job's inputs: a format, its paths, and the mapper that reads it.
+
+use std::ffi::OsString;
+
+use anyhow::Result;
+
+use crate::Task;
+use crate::input::{InputFile, InputFormat, Planning, Range, Split};
+use crate::model::counters::MAP_INPUT_RECORDS;
+
+/// The part of an input that does not depend on what its mapper writes to.
+pub struct Source {
+    pub format: Box<dyn Splitter>,
+    /// Empty for the job's own input paths.
+    pub paths: Vec<OsString>,
+}
+
+/// [`InputFormat`] without its record type.
+pub trait Splitter {
+    fn splits(&self, planning: &Planning) -> Result<Vec<Split>>;
+    fn can_split(&self, file: &InputFile) -> bool;
+}
+
+impl<F: InputFormat> Splitter for std::rc::Rc<F> {
+    fn splits(&self, planning: &Planning) -> Result<Vec<Split>> {
+        F::splits(self, planning)
+    }
+
+    fn can_split(&self, file: &InputFile) -> bool {
+        F::can_split(self, file)
+    }
+}
+
+/// A range to read, and the most records to take from it.
+#[derive(Clone)]
+pub struct Portion {
+    pub range: Range,
+    pub max_records: u64,
+}
+
+impl Portion {
+    pub fn all_of(split: &Split) -> Vec<Self> {
+        split
+            .ranges
+            .iter()
+            .map(|range| Self { range: range.clone(), max_records: u64::MAX })
+            .collect()
+    }
+}
+
+/// Stops a format in mid-range.
+#[derive(Debug, thiserror::Error)]
+#[error("enough records have been read")]
+struct Enough;
+
+/// Gives `each` the records of `portions`.
+#[inline(always)]
+pub fn read_records<F: InputFormat>(
+    format: &F,
+    portions: &[Portion],
+    task: &Task,
+    mut each: impl FnMut(F::Record<'_>) -> Result<()>,
+) -> Result<()> {
+    for portion in portions {
+        let mut records = 0;
+        let outcome = format.read(&portion.range, task, |record| {
+            each(record)?;
+            records += 1;
+            if records == portion.max_records { Err(Enough.into()) } else { Ok(()) }
+        });
+        task.count(MAP_INPUT_RECORDS, records);
+        outcome.or_else(|error| if error.is::<Enough>() { Ok(()) } else { Err(error) })?;
+    }
+    Ok(())
+}

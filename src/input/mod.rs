@@ -1,0 +1,50 @@
+//! Input formats: how files become splits, and splits become records.
+
+mod file;
+mod lines;
+mod listing;
+mod planning;
+mod rows;
+mod text;
+mod words;
+
+use anyhow::Result;
+pub use file::FileReader;
+#[doc(hidden)]
+pub use lines::LineReader;
+#[doc(hidden)]
+pub use listing::{expand_glob, list_files};
+pub use planning::Planning;
+#[doc(hidden)]
+pub use planning::{default_reduces, reduces_setting};
+pub use rows::Rows;
+pub use text::TextLines;
+pub use words::{Words, words};
+
+use crate::Task;
+pub use crate::model::{InputFile, Location, Range, Split};
+
+/// A kind of input. Implement it to read your own format, or to say where its splits are stored.
+pub trait InputFormat: 'static {
+    /// What the mapper is given. It may borrow from the read buffer.
+    type Record<'a>;
+
+    /// Whether a range of `file` can be read without the bytes before it.
+    fn can_split(&self, _file: &InputFile) -> bool {
+        false
+    }
+
+    /// Cuts the input into splits, in input order. Runs once, in the client.
+    fn splits(&self, planning: &Planning) -> Result<Vec<Split>> {
+        planning.even_splits(|file| self.can_split(file))
+    }
+
+    /// Gives `each` the records that belong to `range`, in order, and stops at its first error.
+    /// However a file is cut into ranges, each record must belong to exactly one.
+    fn read(
+        &self,
+        range: &Range,
+        task: &Task,
+        each: impl FnMut(Self::Record<'_>) -> Result<()>,
+    ) -> Result<()>;
+}

@@ -1,0 +1,106 @@
+//! Chooses splits and the number of reduces. Both follow from the input and the settings alone,
+//! never from the machine, so that a job writes the same bytes everywhere.
+
+use std::ffi::OsString;
+
+use anyhow::{Result, ensure};
+
+use super::list_files;
+use crate::engine::MAX_PARTITIONS;
+use crate::model::{InputFile, Range, Settings, Split, settings};
+
+const MIB: u64 = 1 << 20;
+
+/// Even a modest input is cut into this many pieces, to keep a laptop's cores busy.
+const PIECES: u64 = 8;
+
+/// The JobTracker keeps every task in memory.
+const MAX_SPLITS: u64 = 2_000_000;
+
+/// What opening a file costs, in bytes that could be read in the same time.
+const FILE_COST: u64 = 8 << 10;
+
+/// What an [`InputFormat`](super::InputFormat) is given to compute its splits.
+pub struct Planning<'a> {
+    pub(crate) paths: &'a [OsString],
+    pub(crate) settings: &'a Settings,
+}
+
+impl<'a> Planning<'a> {
+    #[doc(hidden)]
+    pub fn new(paths: &'a [OsString], settings: &'a Settings) -> Self {
+        Self { paths, settings }
+    }
+
+    pub fn settings(&self) -> &Settings {
+        self.settings
+    }
+
+    /// The files that the input's paths name, in input order.
+    pub fn files(&self) -> Result<Vec<InputFile>> {
+        ensure!(!self.paths.is_empty(), "the job has no input path");
+        list_files(self.paths, self.settings)
+    }
+
+    /// Cuts large files into equal splits, and gathers small neighbours into one.
+    pub fn even_splits(&self, can_split: impl Fn(&InputFile) -> bool) -> Result<Vec<Split>> {
+        let files = self.files()?;
+        let size = self.split_size(files.iter().map(|file| file.len + FILE_COST).sum())?;
+        let mut splits: Vec<Split> = Vec::new();
+        let mut room = 0;
+        for file in files {
+            let pieces = if can_split(&file) { file.len.div_ceil(size).max(1) } else { 1 };
+            Self::check_split_count(splits.len() as u64 + pieces)?;
+            for (start, len) in cut_evenly(file.len, pieces) {
+                let range = Range { file: Some(file.clone()), start, len };
+                match splits.last_mut() {
+                    Some(last) if pieces == 1 && len + FILE_COST <= room => last.ranges.push(range),
+                    _ => {
+                        splits.push(Split::new(vec![range]));
+                        room = size;
+                    }
+                }
+                room = room.saturating_sub(len + FILE_COST);
+            }
+        }
+        Ok(splits)
+    }
+
+    /// Refuses a job with more maps than the JobTracker takes. Call it before making the splits.
+    pub fn check_split_count(splits: u64) -> Result<()> {
+        ensure!(
+            splits <= MAX_SPLITS,
+            "the job would have more than {MAX_SPLITS} maps\nhelp: raise {}",
+            settings::SPLIT_MIN_BYTES
+        );
+        Ok(())
+    }
+
+    fn split_size(&self, total: u64) -> Result<u64> {
+        let number = |name, least| self.settings.number(name, least..=i64::MAX as u64);
+        let most = number(settings::SPLIT_MAX_BYTES, 1)?;
+        let wanted = match number(settings::MAPS, 1)? {
+            Some(maps) => total.div_ceil(maps),
+            // A little over an even share, so that files of nearly one size are cut alike.
+            None => most.unwrap_or((total / PIECES / 16 * 17).clamp(4 * MIB, 128 * MIB)),
+        };
+        let least = number(settings::SPLIT_MIN_BYTES, 0)?.unwrap_or(0);
+        Ok(wanted.min(most.unwrap_or(u64::MAX)).max(least).max(1))
+    }
+}
+
+/// The start and length of each of `pieces` nearly equal parts of `len`.
+pub(super) fn cut_evenly(len: u64, pieces: u64) -> impl Iterator<Item = (u64, u64)> {
+    let edge = move |piece| (u128::from(len) * u128::from(piece) / u128::from(pieces)) as u64;
+    (0..pieces).map(move |piece| (edge(piece), edge(piece + 1) - edge(piece)))
+}
+
+/// The number of reduces that the settings ask for.
+pub fn reduces_setting(settings: &Settings) -> Result<Option<u32>> {
+    Ok(settings.number(settings::REDUCES, 0..=MAX_PARTITIONS.into())?.map(|number| number as u32))
+}
+
+pub fn default_reduces(input_bytes: u64) -> u32 {
+    let share = input_bytes.div_ceil(PIECES).clamp(8 * MIB, 256 * MIB);
+    input_bytes.div_ceil(share).clamp(1, 2_000) as u32
+}

@@ -1,0 +1,58 @@
+//! Write a MapReduce job as an ordinary Rust program.
+//!
+//! ```no_run
+//! use millrun::{Emitter, Job, Output, Result, TextLines, Values};
+//!
+//! fn tokenize(line: &[u8], out: &mut Emitter<&[u8], u64>) -> Result<()> {
+//!     for word in millrun::words(line) {
+//!         out.emit(word, 1);
+//!     }
+//!     Ok(())
+//! }
+//!
+//! fn total(word: &[u8], counts: Values<u64>, out: &mut Output) -> Result<()> {
+//!     out.emit(word, counts.sum::<u64>());
+//!     Ok(())
+//! }
+//!
+//! fn main() -> std::process::ExitCode {
+//!     Job::new("wordcount")
+//!         .read(TextLines)
+//!         .map(tokenize)
+//!         .fold(|total, count| *total += count)
+//!         .reduce(total)
+//!         .run_from_args()
+//! }
+//! ```
+//!
+//! The program runs once to plan the job and once more in every task runner, each time with the
+//! same arguments. So `main` should only describe the job; the work belongs in its functions.
+
+// The modules are layered: each uses only those listed before it.
+//   sys, model, types, runner::protocol, task, input, output, engine, runner, api
+// The hidden ones are shared with Millrun's other crates and are not part of the job API.
+mod api;
+#[doc(hidden)]
+pub mod engine;
+pub mod input;
+#[doc(hidden)]
+pub mod model;
+#[doc(hidden)]
+pub mod output;
+#[doc(hidden)]
+pub mod runner;
+#[doc(hidden)]
+pub mod sys;
+mod task;
+#[cfg(test)]
+mod testing;
+#[doc(hidden)]
+pub mod types;
+
+pub use anyhow::{Context, Error, Result, anyhow, bail, ensure};
+pub use api::{Derived, DerivedKey, Emitter, Job, Mapped, Reading, Ready, Values, args};
+pub use input::{InputFormat, Rows, TextLines, words};
+pub use model::Settings;
+pub use output::Output;
+pub use task::{Counter, Task};
+pub use types::{Key, Serde, SerdeValue, Text, Value};

@@ -1,0 +1,15 @@
+//! Plain data that every part of Millrun speaks of.
+
+pub mod counters;
+mod ids;
+mod location;
+mod options;
+pub mod settings;
+mod split;
+
+pub use counters::Counters;
+pub use ids::{AttemptId, JobId, TaskId, TaskKind};
+pub use location::Location;
+pub use options::{CacheFile, CacheKind, GenericOptions};
+pub use settings::Settings;
+pub use split::{InputFile, Range, Split};

@@ -1,0 +1,122 @@
+//! A job's settings, under Hadoop's names.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::str::FromStr;
+
+use anyhow::{Result, anyhow, ensure};
+use serde::{Deserialize, Serialize};
+
+pub const JOB_NAME: &str = "mapreduce.job.name";
+pub const JOB_PRIORITY: &str = "mapreduce.job.priority";
+pub const MAPS: &str = "mapreduce.job.maps";
+pub const REDUCES: &str = "mapreduce.job.reduces";
+pub const MAP_ATTEMPTS: &str = "mapreduce.map.maxattempts";
+pub const REDUCE_ATTEMPTS: &str = "mapreduce.reduce.maxattempts";
+pub const SORT_MB: &str = "mapreduce.task.io.sort.mb";
+pub const SORT_FACTOR: &str = "mapreduce.task.io.sort.factor";
+pub const SPLIT_MIN_BYTES: &str = "mapreduce.input.fileinputformat.split.minsize";
+pub const SPLIT_MAX_BYTES: &str = "mapreduce.input.fileinputformat.split.maxsize";
+pub const RECURSIVE_INPUT: &str = "mapreduce.input.fileinputformat.input.dir.recursive";
+pub const OUTPUT_DIR: &str = "mapreduce.output.fileoutputformat.outputdir";
+pub const OUTPUT_SEPARATOR: &str = "mapreduce.output.textoutputformat.separator";
+pub const LOCAL_DIR: &str = "mapreduce.cluster.local.dir";
+pub const LOCAL_SLOTS: &str = "mapreduce.local.map.tasks.maximum";
+pub const LOCALITY_WAIT_MS: &str = "millrun.locality.wait.ms";
+
+/// Hadoop 1's name for a setting, and today's.
+pub const OLD_NAMES: &[(&str, &str)] = &[
+    ("io.sort.factor", SORT_FACTOR),
+    ("io.sort.mb", SORT_MB),
+    ("mapred.input.dir.recursive", RECURSIVE_INPUT),
+    ("mapred.job.name", JOB_NAME),
+    ("mapred.job.priority", JOB_PRIORITY),
+    ("mapred.local.dir", LOCAL_DIR),
+    ("mapred.map.max.attempts", MAP_ATTEMPTS),
+    ("mapred.map.tasks", MAPS),
+    ("mapred.max.split.size", SPLIT_MAX_BYTES),
+    ("mapred.min.split.size", SPLIT_MIN_BYTES),
+    ("mapred.output.dir", OUTPUT_DIR),
+    ("mapred.reduce.max.attempts", REDUCE_ATTEMPTS),
+    ("mapred.reduce.tasks", REDUCES),
+    ("mapred.textoutputformat.separator", OUTPUT_SEPARATOR),
+];
+
+/// Named text values that reach every task. Hadoop's old and new name for a setting are one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Settings(BTreeMap<String, String>);
+
+impl Settings {
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(current_name(name)).map(String::as_str)
+    }
+
+    /// The value as a `T`, or an error that names the setting.
+    pub fn parse<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>> {
+        let parse = |text: &str| {
+            text.trim().parse().map_err(|cause| anyhow!("setting {name} is {text:?}: {cause}"))
+        };
+        self.get(name).map(parse).transpose()
+    }
+
+    /// A whole number within `allowed`.
+    pub fn number(
+        &self,
+        name: &str,
+        allowed: std::ops::RangeInclusive<u64>,
+    ) -> Result<Option<u64>> {
+        let value = self.parse(name)?;
+        if let Some(value) = value {
+            let (least, most) = (allowed.start(), allowed.end());
+            ensure!(allowed.contains(&value), "setting {name} is {value}: use {least} to {most}");
+        }
+        Ok(value)
+    }
+
+    /// `true` or `false`, in any case.
+    pub fn flag(&self, name: &str) -> Result<Option<bool>> {
+        let parse = |text: &str| {
+            let value = text.trim().to_ascii_lowercase().parse();
+            value.map_err(|_| anyhow!("setting {name} is {text:?}: use true or false"))
+        };
+        self.get(name).map(parse).transpose()
+    }
+
+    pub fn set(&mut self, name: &str, value: impl Display) {
+        self.0.insert(current_name(name).to_owned(), value.to_string());
+    }
+
+    /// Adds `stronger`, whose values win.
+    pub fn overlay(&mut self, stronger: &Self) {
+        self.0.extend(stronger.0.clone());
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+}
+
+fn current_name(name: &str) -> &str {
+    OLD_NAMES.iter().find(|(old, _)| *old == name).map_or(name, |(_, new)| new)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_of_a_settings_two_names_wins() {
+        let mut settings = Settings::default();
+        settings.set(REDUCES, 2);
+        settings.set("mapred.reduce.tasks", 3);
+        assert_eq!(settings.get(REDUCES), Some("3"));
+        assert_eq!(settings.get("mapred.reduce.tasks"), Some("3"));
+    }
+
+    #[test]
+    fn a_bad_value_names_its_setting() {
+        let mut settings = Settings::default();
+        settings.set(SORT_MB, "lots");
+        assert!(settings.number(SORT_MB, 1..=9).unwrap_err().to_string().contains(SORT_MB));
+    }
+}

@@ -1,0 +1,133 @@
+//! What Millrun and a job's program say to each other.
+//!
+//! Millrun starts the program with [`ENV_RUNNER`] set and a socket as its standard input. Each
+//! message is one line of JSON. A compiled job keeps its side of this protocol for good, so
+//! messages only ever gain fields with `#[serde(default)]`, and variants that old jobs are not sent.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{AttemptId, CacheFile, Counters, Location, Settings, Split};
+
+pub const ENV_RUNNER: &str = "MILLRUN_RUNNER";
+
+/// Raised only by a change that old jobs cannot follow.
+pub const VERSION: u32 = 1;
+
+/// The first line that a program sends. Its presence in an executable also shows, without running
+/// it, that it is a Millrun job and of which version.
+pub const GREETING: &str = "millrun-runner-protocol-1\n";
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Request {
+    /// From the client: describe a job. Answered by `Planned` or `Failed`.
+    Plan(PlanRequest),
+    /// From a tracker, once, before any task.
+    Start(JobContext),
+    /// From a tracker. Answered by `Progress` now and then, and at last `Done` or `Failed`.
+    Run(Assignment),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Reply {
+    Planned(Plan),
+    Progress(Progress),
+    Done { counters: Counters, files: Vec<OutputFile> },
+    Failed(Failure),
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct PlanRequest {
+    /// Which of the program's chained jobs to plan.
+    pub stage: u32,
+    /// The output of the stage before.
+    pub previous: Option<Location>,
+    /// From the bundle and the command line. They beat the program's own.
+    pub settings: Settings,
+    pub cache: Vec<CacheFile>,
+    /// Where the client has unpacked the job's bundle.
+    pub bundle_dir: Option<Location>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Plan {
+    pub context: JobContext,
+    /// One for each map, in the order of the tasks' numbers.
+    pub splits: Vec<Split>,
+    /// Where the last stage writes.
+    pub output: Location,
+    pub is_last_stage: bool,
+}
+
+/// What every task of a job is told.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct JobContext {
+    pub stage: u32,
+    pub settings: Settings,
+    pub reduces: u32,
+    pub cache: Vec<CacheFile>,
+    /// The keys at which a totally ordered job moves on to its next part.
+    pub boundaries: Vec<Vec<u8>>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Assignment {
+    pub attempt: AttemptId,
+    /// The current directory for the task, with links to the cache files.
+    pub work_dir: PathBuf,
+    /// For spills. A map leaves its output here, as `MAP_OUTPUT_FILE`.
+    pub scratch_dir: PathBuf,
+    /// The job's output directory, and the attempt's own inside the job's hidden one.
+    pub job_output: Location,
+    pub output_dir: Location,
+    pub input: TaskInput,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum TaskInput {
+    Map(Split),
+    /// The task's partition of each map's output, in input order.
+    Reduce(Vec<Segment>),
+}
+
+/// A sorted run of records in a local file.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Segment {
+    pub path: PathBuf,
+    pub extent: Extent,
+    /// The attempt to blame if the bytes are damaged. None for a task's own spills.
+    pub producer: Option<AttemptId>,
+}
+
+/// Where one partition lies in a map's output file, and a digest of its contents.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Extent {
+    pub offset: u64,
+    pub len: u64,
+    pub digest: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Progress {
+    pub fraction: f32,
+    pub status: String,
+    pub counters: Counters,
+}
+
+/// A file that an attempt wrote and synced, by its path inside the attempt's output directory.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OutputFile {
+    pub name: String,
+    pub len: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Failure {
+    /// The cause, and perhaps a line that starts with `help:`.
+    pub message: String,
+    /// The map whose output could not be read, if that was the cause.
+    pub damaged: Option<AttemptId>,
+    /// For a failure to plan: the exit status that the client should end with, if not 1.
+    pub exit_code: Option<u8>,
+}

@@ -1,0 +1,166 @@
+//! The loop that answers Millrun's requests.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::sync::{Arc, Mutex, mpsc};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Error, Result};
+
+use super::Program;
+use super::protocol::{
+    Assignment, Failure, GREETING, JobContext, OutputFile, Reply, Request, TaskInput,
+};
+use crate::engine::{DamagedSegment, Merger, release_arenas};
+use crate::model::settings::OUTPUT_DIR;
+use crate::task::{catch_panic, lock};
+use crate::{Task, sys};
+
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
+
+/// Wraps an error from [`Program::plan`] to choose the client's exit status.
+#[derive(Debug, thiserror::Error)]
+#[error("{error:#}")]
+pub struct ExitStatus {
+    pub code: u8,
+    pub error: Error,
+}
+
+/// One lock for both, so that no progress report follows its task's result.
+struct Umbilical {
+    socket: UnixStream,
+    running: Option<Arc<Task>>,
+}
+
+impl Umbilical {
+    fn send(&mut self, reply: &Reply) -> Result<()> {
+        let mut line = serde_json::to_vec(reply)?;
+        line.push(b'\n');
+        Ok(self.socket.write_all(&line)?)
+    }
+}
+
+pub fn serve(program: &mut dyn Program) -> Result<()> {
+    let mut socket = UnixStream::from(sys::take_stdin()?);
+    // `black_box` keeps the greeting in one piece in the executable, where the client looks for it.
+    (socket.write_all(std::hint::black_box(GREETING).as_bytes()))
+        .context("MILLRUN_RUNNER is set, but Millrun did not start this program")?;
+    let requests = listen(socket.try_clone()?);
+    let umbilical = Arc::new(Mutex::new(Umbilical { socket, running: None }));
+    report_progress(umbilical.clone());
+
+    let mut context = JobContext::default();
+    let mut shared = None;
+    for line in requests {
+        let reply = match serde_json::from_str(&line).context("cannot follow Millrun's request")? {
+            Request::Plan(request) => catch_panic(|| program.plan(request)).map(Reply::Planned),
+            Request::Start(started) => {
+                context = started;
+                continue;
+            }
+            Request::Run(assignment) => {
+                let context = shared.get_or_insert_with(|| {
+                    context.settings.set(OUTPUT_DIR, format!("file:{}", assignment.job_output));
+                    Arc::new(std::mem::take(&mut context))
+                });
+                catch_panic(|| run_task(program, context.clone(), assignment, &umbilical))
+            }
+        };
+        // What the task printed belongs in its own log, not in the next task's.
+        std::io::stdout().flush()?;
+        let mut umbilical = lock(&umbilical);
+        let task = umbilical.running.take();
+        if let (Some(task), Err(_)) = (task, &reply) {
+            umbilical.send(&Reply::Progress(task.progress()))?;
+        }
+        umbilical.send(&reply.unwrap_or_else(|error| Reply::Failed(describe(&error))))?;
+    }
+    Ok(())
+}
+
+/// Reads on a thread of its own, to notice even in mid-task that Millrun has gone.
+fn listen(socket: UnixStream) -> mpsc::Receiver<String> {
+    let (sender, receiver) = mpsc::channel();
+    thread::spawn(move || {
+        let _ =
+            BufReader::new(socket).lines().map_while(Result::ok).all(|l| sender.send(l).is_ok());
+        sys::exit_with_descendants()
+    });
+    receiver
+}
+
+fn report_progress(umbilical: Arc<Mutex<Umbilical>>) {
+    thread::spawn(move || {
+        loop {
+            thread::sleep(PROGRESS_INTERVAL);
+            let mut umbilical = lock(&umbilical);
+            if let Some(progress) = umbilical.running.as_ref().map(|task| task.progress()) {
+                // A closed socket is the listener's to deal with.
+                let _ = umbilical.send(&Reply::Progress(progress));
+            }
+        }
+    });
+}
+
+fn run_task(
+    program: &mut dyn Program,
+    context: Arc<JobContext>,
+    assignment: Assignment,
+    umbilical: &Mutex<Umbilical>,
+) -> Result<Reply> {
+    let Assignment { attempt, work_dir, scratch_dir, output_dir, input, .. } = assignment;
+    std::env::set_current_dir(&work_dir).context("cannot enter the task's working directory")?;
+    let task = Arc::new(Task::new(context, attempt, scratch_dir, Some(output_dir.clone())));
+    lock(umbilical).running = Some(task.clone());
+    match input {
+        TaskInput::Map(split) => {
+            task.expect_work(split.size());
+            program.map(&task, &split)?;
+        }
+        TaskInput::Reduce(segments) => {
+            release_arenas();
+            task.expect_work(segments.iter().map(|segment| segment.extent.len).sum());
+            program.reduce(&task, Merger::open(&task, segments)?.reporting_progress())?;
+        }
+    }
+    task.check_counter_limits()?;
+    let mut files = Vec::new();
+    if output_dir.path().exists() {
+        sync_files(output_dir.path(), "", &mut files)
+            .with_context(|| format!("cannot sync the output in {output_dir}"))?;
+    }
+    Ok(Reply::Done { counters: task.progress().counters, files })
+}
+
+/// Lists and syncs everything under `dir`, whoever wrote it.
+fn sync_files(dir: &Path, prefix: &str, files: &mut Vec<OutputFile>) -> Result<()> {
+    for entry in fs::read_dir(dir)? {
+        let entry = entry?;
+        let name = entry.file_name();
+        let name = name.to_str().with_context(|| format!("the name {name:?} is not UTF-8"))?;
+        let name = format!("{prefix}{name}");
+        let kind = entry.file_type()?;
+        if kind.is_dir() {
+            sync_files(&entry.path(), &format!("{name}/"), files)?;
+        } else {
+            anyhow::ensure!(kind.is_file(), "{name} is not a regular file");
+            let file = File::open(entry.path())?;
+            file.sync_all()?;
+            files.push(OutputFile { name, len: file.metadata()?.len() });
+        }
+    }
+    Ok(())
+}
+
+fn describe(error: &Error) -> Failure {
+    let mut message = format!("{error:#}");
+    message.truncate(message.floor_char_boundary(16 << 10));
+    Failure {
+        message,
+        damaged: error.downcast_ref::<DamagedSegment>().and_then(|damage| damage.producer),
+        exit_code: error.downcast_ref::<ExitStatus>().map(|status| status.code),
+    }
+}

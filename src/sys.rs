@@ -1,0 +1,112 @@
+//! Calls that only some systems or processors have, each with a portable fall-back.
+#![allow(unsafe_code)]
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+
+/// Starts loading `value` into the cache.
+#[inline(always)]
+pub fn prefetch<T>(value: &T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch reads nothing, and SSE is part of the x86-64 baseline.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(value).cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = value;
+}
+
+/// One bit for each byte that is ASCII white space: a blank, or tab through carriage return.
+#[inline(always)]
+pub fn white_space_mask(bytes: &[u8; 16]) -> u16 {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: the load covers exactly `bytes`, and SSE2 is part of the x86-64 baseline.
+    unsafe {
+        use std::arch::x86_64::*;
+        let bytes = _mm_loadu_si128(bytes.as_ptr().cast());
+        let blanks = _mm_cmpeq_epi8(bytes, _mm_set1_epi8(b' ' as i8));
+        // Moves tab to the lowest signed value, so that one comparison tests the range.
+        let shifted = _mm_add_epi8(bytes, _mm_set1_epi8(128u8.wrapping_sub(b'\t') as i8));
+        let controls = _mm_cmplt_epi8(shifted, _mm_set1_epi8(i8::MIN + 5));
+        _mm_movemask_epi8(_mm_or_si128(blanks, controls)) as u16
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    (0..16).fold(0, |mask, i| mask | u16::from(matches!(bytes[i], b' ' | b'\t'..=b'\r')) << i)
+}
+
+/// Asks for huge pages behind `memory`, which spares random access most of its TLB misses.
+pub fn prefer_huge_pages<T>(memory: &[T]) {
+    #[cfg(target_os = "linux")]
+    {
+        const HUGE_PAGE: usize = 2 << 20;
+        let start = memory.as_ptr().addr();
+        let first = start.next_multiple_of(HUGE_PAGE);
+        let end = (start + size_of_val(memory)) / HUGE_PAGE * HUGE_PAGE;
+        if first < end {
+            let address = memory.as_ptr().with_addr(first).cast_mut().cast();
+            // SAFETY: the range lies inside `memory`, and this advice leaves its contents alone.
+            unsafe { libc::madvise(address, end - first, libc::MADV_HUGEPAGE) };
+        }
+    }
+    #[cfg(not(target_os = "linux"))]
+    let _ = memory;
+}
+
+/// Starts writing part of a file to disk without waiting, so that the final sync is short.
+pub fn start_write_back(file: &File, offset: u64, len: u64) {
+    #[cfg(target_os = "linux")]
+    // SAFETY: the call takes no pointers. A failure resurfaces in the final sync.
+    unsafe {
+        libc::sync_file_range(file.as_raw_fd(), offset as _, len as _, libc::SYNC_FILE_RANGE_WRITE);
+    }
+    #[cfg(not(target_os = "linux"))]
+    let _ = (file, offset, len);
+}
+
+/// Gives a pipe a larger buffer, so that its two ends wake each other less often.
+pub fn enlarge_pipe(pipe: impl AsFd) {
+    #[cfg(target_os = "linux")]
+    // SAFETY: the call takes no pointers. If the user's quota is used up, the size stays.
+    unsafe {
+        libc::fcntl(pipe.as_fd().as_raw_fd(), libc::F_SETPIPE_SZ, 256 << 10);
+    }
+    #[cfg(not(target_os = "linux"))]
+    let _ = pipe;
+}
+
+/// Takes over standard input and leaves `/dev/null` in its place.
+pub fn take_stdin() -> io::Result<OwnedFd> {
+    let taken = io::stdin().as_fd().try_clone_to_owned()?;
+    let null = File::open("/dev/null")?;
+    // SAFETY: both descriptors are open, and descriptor 0 stays open for std's handle.
+    if unsafe { libc::dup2(null.as_raw_fd(), 0) } < 0 {
+        return Err(io::Error::last_os_error());
+    }
+    Ok(taken)
+}
+
+/// Ends this process and, if it leads a process group, everything it started.
+pub fn exit_with_descendants() -> ! {
+    // SAFETY: the calls take no pointers. Only a group's leader has its id.
+    unsafe {
+        libc::kill(-libc::getpid(), libc::SIGKILL);
+        libc::_exit(1)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_white_space_mask_is_right_for_every_byte_in_every_place() {
+        for byte in 0..=255 {
+            for place in 0..16 {
+                let mut bytes = [b'x'; 16];
+                bytes[place] = byte;
+                let expected = u16::from(b" \t\n\x0b\x0c\r".contains(&byte)) << place;
+                assert_eq!(super::white_space_mask(&bytes), expected);
+            }
+        }
+    }
+}

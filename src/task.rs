@@ -1,0 +1,203 @@
+//! What a running task knows and reports.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicI64, AtomicU64};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::model::{AttemptId, Counters, Location, Settings};
+use crate::runner::protocol::{JobContext, Progress};
+
+/// Counters travel with every heartbeat, so their number and their names are bounded.
+const MAX_COUNTERS: usize = 2_000;
+const MAX_NAME_BYTES: usize = 1_000;
+
+/// One attempt at a map or reduce task: its settings, counters and cache files.
+pub struct Task {
+    context: Arc<JobContext>,
+    attempt: AttemptId,
+    scratch_dir: PathBuf,
+    output_dir: Option<Location>,
+    /// Where cache files are, by name. A name that is not here is in `cache_dir`.
+    pub(crate) cache: BTreeMap<String, PathBuf>,
+    pub(crate) cache_dir: PathBuf,
+    counters: Mutex<CounterSet>,
+    status: Mutex<String>,
+    work_done: AtomicU64,
+    work_total: AtomicU64,
+}
+
+#[derive(Default)]
+struct CounterSet {
+    groups: BTreeMap<String, BTreeMap<String, Counter>>,
+    len: usize,
+    over_limit: bool,
+}
+
+/// A number that is added up over the job's successful tasks and printed at its end.
+#[derive(Clone, Debug, Default)]
+pub struct Counter(Arc<AtomicI64>);
+
+impl Counter {
+    #[inline]
+    pub fn add(&self, amount: i64) {
+        self.0.fetch_add(amount, Relaxed);
+    }
+}
+
+impl Task {
+    pub fn settings(&self) -> &Settings {
+        &self.context.settings
+    }
+
+    /// The task's number among the job's maps or reduces. It names the part file.
+    pub fn index(&self) -> u32 {
+        self.attempt.task.index
+    }
+
+    /// The number of reduce tasks in the job.
+    pub fn reduces(&self) -> u32 {
+        self.context.reduces
+    }
+
+    /// Looks a counter up. Keep the result if it is used for every record.
+    pub fn counter(&self, group: &str, name: &str) -> Counter {
+        let mut set = lock(&self.counters);
+        if let Some(counter) = set.groups.get(group).and_then(|group| group.get(name)) {
+            return counter.clone();
+        }
+        if set.len == MAX_COUNTERS || group.len() + name.len() > MAX_NAME_BYTES {
+            set.over_limit = true;
+            return Counter::default();
+        }
+        set.len += 1;
+        set.groups.entry(group.into()).or_default().entry(name.into()).or_default().clone()
+    }
+
+    /// The path of a cache file, or of a file in the job's bundle.
+    pub fn cache_file(&self, name: impl AsRef<Path>) -> Result<PathBuf> {
+        let name = name.as_ref();
+        let shipped = self.cache.iter().find_map(|(link, target)| {
+            Some(target.iter().chain(name.strip_prefix(link).ok()?).collect())
+        });
+        let path: PathBuf = shipped.unwrap_or_else(|| self.cache_dir.join(name));
+        ensure!(
+            path.exists(),
+            "the job has no cache file named {}\n\
+             help: ship it with -files or `cache_file`, or put it in the bundle",
+            name.display()
+        );
+        Ok(path)
+    }
+
+    /// Sets the line of text that a failure report shows for this task.
+    pub fn set_status(&self, status: &str) {
+        status[..status.floor_char_boundary(MAX_NAME_BYTES)].clone_into(&mut lock(&self.status));
+    }
+
+    /// A directory for the attempt's output. Files in it join the job's output if the attempt wins.
+    pub fn output_dir(&self) -> Result<&Path> {
+        let dir = self.output_dir.as_ref().context("a sample of the input writes no output")?;
+        // Not recursive: a missing parent means a worker that does not share the client's files.
+        match std::fs::create_dir(dir.path()) {
+            Err(cause) if cause.kind() != std::io::ErrorKind::AlreadyExists => {
+                Err(anyhow::anyhow!(
+                    "cannot create {dir}: {cause}\n\
+                 help: every worker must see the output directory's parent, at the same path"
+                ))
+            }
+            _ => Ok(dir.path()),
+        }
+    }
+}
+
+/// What the engine and the built-in jobs use.
+#[doc(hidden)]
+impl Task {
+    pub fn new(
+        context: Arc<JobContext>,
+        attempt: AttemptId,
+        scratch_dir: PathBuf,
+        output_dir: Option<Location>,
+    ) -> Self {
+        Self {
+            context,
+            attempt,
+            scratch_dir,
+            output_dir,
+            cache: BTreeMap::new(),
+            cache_dir: std::env::current_dir().unwrap_or_default(),
+            counters: Mutex::default(),
+            status: Mutex::default(),
+            work_done: AtomicU64::new(0),
+            work_total: AtomicU64::new(0),
+        }
+    }
+
+    pub fn context(&self) -> &JobContext {
+        &self.context
+    }
+
+    pub fn attempt(&self) -> AttemptId {
+        self.attempt
+    }
+
+    /// A private directory on the tracker's disk, for spills.
+    pub fn scratch_dir(&self) -> &Path {
+        &self.scratch_dir
+    }
+
+    pub fn count(&self, (group, name): (&str, &str), amount: u64) {
+        self.counter(group, name).add(amount as i64);
+    }
+
+    /// Sets the amount of work, in bytes or rows, that makes 100%.
+    pub fn expect_work(&self, total: u64) {
+        self.work_total.store(total, Relaxed);
+    }
+
+    pub fn advance(&self, work: u64) {
+        self.work_done.fetch_add(work, Relaxed);
+    }
+
+    pub fn work_done(&self) -> u64 {
+        self.work_done.load(Relaxed)
+    }
+
+    pub fn progress(&self) -> Progress {
+        let mut counters = Counters::default();
+        for (group, members) in &lock(&self.counters).groups {
+            for (name, counter) in members {
+                counters.add((group, name), counter.0.load(Relaxed));
+            }
+        }
+        let fraction = self.work_done() as f32 / self.work_total.load(Relaxed).max(1) as f32;
+        Progress { fraction: fraction.min(1.0), status: lock(&self.status).clone(), counters }
+    }
+
+    pub(crate) fn check_counter_limits(&self) -> Result<()> {
+        ensure!(
+            !lock(&self.counters).over_limit,
+            "a task may have {MAX_COUNTERS} counters, with up to {MAX_NAME_BYTES} bytes of group \
+             and name\nhelp: to count by key, emit the keys instead"
+        );
+        Ok(())
+    }
+}
+
+/// A panic in the job's code leaves these values whole, and its report still needs them.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Turns a panic into an error, so that callers can add where it happened.
+pub(crate) fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|payload| {
+        let text = payload.downcast_ref::<String>().map(String::as_str);
+        let text = text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message");
+        Err(anyhow::anyhow!("the task panicked: {text}"))
+    })
+}
