@@ -28,6 +28,7 @@ pub struct Task {
     status: Mutex<String>,
     work_done: AtomicU64,
     work_total: AtomicU64,
+    pulse: AtomicU64,
 }
 
 #[derive(Default)]
@@ -93,8 +94,9 @@ impl Task {
         Ok(path)
     }
 
-    /// Sets the line of text that a failure report shows for this task.
+    /// Sets the line of text that a failure report shows for this task, and shows that it is not hung.
     pub fn set_status(&self, status: &str) {
+        self.advance(0);
         status[..status.floor_char_boundary(MAX_NAME_BYTES)].clone_into(&mut lock(&self.status));
     }
 
@@ -134,6 +136,7 @@ impl Task {
             status: Mutex::default(),
             work_done: AtomicU64::new(0),
             work_total: AtomicU64::new(0),
+            pulse: AtomicU64::new(0),
         }
     }
 
@@ -159,7 +162,9 @@ impl Task {
         self.work_total.store(total, Relaxed);
     }
 
+    /// Records `work`. Even none shows that the task is not hung.
     pub fn advance(&self, work: u64) {
+        self.pulse.fetch_add(1, Relaxed);
         self.work_done.fetch_add(work, Relaxed);
     }
 
@@ -175,7 +180,8 @@ impl Task {
             }
         }
         let fraction = self.work_done() as f32 / self.work_total.load(Relaxed).max(1) as f32;
-        Progress { fraction: fraction.min(1.0), status: lock(&self.status).clone(), counters }
+        let (status, pulse) = (lock(&self.status).clone(), self.pulse.load(Relaxed));
+        Progress { fraction: fraction.min(1.0), status, counters, pulse }
     }
 
     pub(crate) fn check_counter_limits(&self) -> Result<()> {

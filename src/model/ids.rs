@@ -3,11 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
-)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct JobId {
     /// Grows with each start of the JobTracker, so that no id is used twice.
     pub epoch: u64,
@@ -22,18 +20,25 @@ pub enum TaskKind {
     Cleanup,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TaskId {
     pub job: JobId,
     pub kind: TaskKind,
     pub index: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct AttemptId {
     pub task: TaskId,
     pub number: u32,
 }
+
+const KIND_LETTERS: [(TaskKind, &str); 4] = [
+    (TaskKind::Setup, "s"),
+    (TaskKind::Map, "m"),
+    (TaskKind::Reduce, "r"),
+    (TaskKind::Cleanup, "c"),
+];
 
 impl JobId {
     pub fn task(self, kind: TaskKind, index: u32) -> TaskId {
@@ -47,12 +52,7 @@ impl TaskId {
     }
 
     fn write_unprefixed(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let kind = match self.kind {
-            TaskKind::Setup => 's',
-            TaskKind::Map => 'm',
-            TaskKind::Reduce => 'r',
-            TaskKind::Cleanup => 'c',
-        };
+        let (_, kind) = KIND_LETTERS[self.kind as usize];
         write!(f, "{}_{:04}_{kind}_{:06}", self.job.epoch, self.job.number, self.index)
     }
 }
@@ -90,6 +90,40 @@ impl FromStr for JobId {
     }
 }
 
+impl FromStr for AttemptId {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let parse = || {
+            let fields: Vec<&str> = text.split('_').collect();
+            let ["attempt", epoch, job, letter, index, number] = fields[..] else { return None };
+            let job = JobId { epoch: epoch.parse().ok()?, number: job.parse().ok()? };
+            let (kind, _) = KIND_LETTERS.into_iter().find(|&(_, known)| known == letter)?;
+            Some(job.task(kind, index.parse().ok()?).attempt(number.parse().ok()?))
+        };
+        parse().ok_or_else(|| "an attempt id looks like attempt_17_0001_m_000003_0".to_owned())
+    }
+}
+
+/// Ids are stored and sent as they print, so that JSON shows what users see elsewhere.
+macro_rules! serde_as_text {
+    ($($id:ty),*) => {$(
+        impl Serialize for $id {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+
+        impl<'de> Deserialize<'de> for $id {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+    )*};
+}
+
+serde_as_text!(JobId, AttemptId);
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -101,5 +135,6 @@ mod tests {
         let task = job.task(TaskKind::Map, 42);
         assert_eq!(task.to_string(), "task_17_0003_m_000042");
         assert_eq!(task.attempt(1).to_string(), "attempt_17_0003_m_000042_1");
+        assert_eq!("attempt_17_0003_m_000042_1".parse(), Ok(task.attempt(1)));
     }
 }

@@ -13,6 +13,15 @@ pub const MAPS: &str = "mapreduce.job.maps";
 pub const REDUCES: &str = "mapreduce.job.reduces";
 pub const MAP_ATTEMPTS: &str = "mapreduce.map.maxattempts";
 pub const REDUCE_ATTEMPTS: &str = "mapreduce.reduce.maxattempts";
+pub const MAP_FAILURES_PERCENT: &str = "mapreduce.map.failures.maxpercent";
+pub const REDUCE_FAILURES_PERCENT: &str = "mapreduce.reduce.failures.maxpercent";
+pub const MAP_SPECULATIVE: &str = "mapreduce.map.speculative";
+pub const REDUCE_SPECULATIVE: &str = "mapreduce.reduce.speculative";
+pub const MAP_MEMORY_MB: &str = "mapreduce.map.memory.mb";
+pub const REDUCE_MEMORY_MB: &str = "mapreduce.reduce.memory.mb";
+pub const TASK_TIMEOUT_MS: &str = "mapreduce.task.timeout";
+pub const FAILURES_PER_TRACKER: &str = "mapreduce.job.maxtaskfailures.per.tracker";
+pub const SHUFFLE_TIMEOUT_MS: &str = "mapreduce.reduce.shuffle.read.timeout";
 pub const SORT_MB: &str = "mapreduce.task.io.sort.mb";
 pub const SORT_FACTOR: &str = "mapreduce.task.io.sort.factor";
 pub const SPLIT_MIN_BYTES: &str = "mapreduce.input.fileinputformat.split.minsize";
@@ -29,16 +38,25 @@ pub const OLD_NAMES: &[(&str, &str)] = &[
     ("io.sort.factor", SORT_FACTOR),
     ("io.sort.mb", SORT_MB),
     ("mapred.input.dir.recursive", RECURSIVE_INPUT),
+    ("mapred.job.map.memory.mb", MAP_MEMORY_MB),
     ("mapred.job.name", JOB_NAME),
     ("mapred.job.priority", JOB_PRIORITY),
+    ("mapred.job.reduce.memory.mb", REDUCE_MEMORY_MB),
     ("mapred.local.dir", LOCAL_DIR),
     ("mapred.map.max.attempts", MAP_ATTEMPTS),
     ("mapred.map.tasks", MAPS),
+    ("mapred.map.tasks.speculative.execution", MAP_SPECULATIVE),
+    ("mapred.max.map.failures.percent", MAP_FAILURES_PERCENT),
+    ("mapred.max.reduce.failures.percent", REDUCE_FAILURES_PERCENT),
     ("mapred.max.split.size", SPLIT_MAX_BYTES),
+    ("mapred.max.tracker.failures", FAILURES_PER_TRACKER),
     ("mapred.min.split.size", SPLIT_MIN_BYTES),
     ("mapred.output.dir", OUTPUT_DIR),
     ("mapred.reduce.max.attempts", REDUCE_ATTEMPTS),
     ("mapred.reduce.tasks", REDUCES),
+    ("mapred.reduce.tasks.speculative.execution", REDUCE_SPECULATIVE),
+    ("mapred.shuffle.read.timeout", SHUFFLE_TIMEOUT_MS),
+    ("mapred.task.timeout", TASK_TIMEOUT_MS),
     ("mapred.textoutputformat.separator", OUTPUT_SEPARATOR),
 ];
 

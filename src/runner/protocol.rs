@@ -113,6 +113,8 @@ pub struct Progress {
     pub fraction: f32,
     pub status: String,
     pub counters: Counters,
+    /// Grows whenever the task gets work done, also work that `fraction` does not show.
+    pub pulse: u64,
 }
 
 /// A file that an attempt wrote and synced, by its path inside the attempt's output directory.
@@ -122,12 +124,14 @@ pub struct OutputFile {
     pub len: u64,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Failure {
     /// The cause, and perhaps a line that starts with `help:`.
     pub message: String,
     /// The map whose output could not be read, if that was the cause.
     pub damaged: Option<AttemptId>,
+    /// Whether the cause was a full disk or quota.
+    pub out_of_space: bool,
     /// For a failure to plan: the exit status that the client should end with, if not 1.
     pub exit_code: Option<u8>,
 }

@@ -1,7 +1,7 @@
 //! The loop that answers Millrun's requests.
 
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, ErrorKind, Write};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::sync::{Arc, Mutex, mpsc};
@@ -70,13 +70,13 @@ pub fn serve(program: &mut dyn Program) -> Result<()> {
             }
         };
         // What the task printed belongs in its own log, not in the next task's.
-        std::io::stdout().flush()?;
+        io::stdout().flush()?;
         let mut umbilical = lock(&umbilical);
         let task = umbilical.running.take();
         if let (Some(task), Err(_)) = (task, &reply) {
             umbilical.send(&Reply::Progress(task.progress()))?;
         }
-        umbilical.send(&reply.unwrap_or_else(|error| Reply::Failed(describe(&error))))?;
+        umbilical.send(&reply.unwrap_or_else(|error| Reply::Failed(Failure::from(&error))))?;
     }
     Ok(())
 }
@@ -155,12 +155,18 @@ fn sync_files(dir: &Path, prefix: &str, files: &mut Vec<OutputFile>) -> Result<(
     Ok(())
 }
 
-fn describe(error: &Error) -> Failure {
-    let mut message = format!("{error:#}");
-    message.truncate(message.floor_char_boundary(16 << 10));
-    Failure {
-        message,
-        damaged: error.downcast_ref::<DamagedSegment>().and_then(|damage| damage.producer),
-        exit_code: error.downcast_ref::<ExitStatus>().map(|status| status.code),
+impl From<&Error> for Failure {
+    fn from(error: &Error) -> Self {
+        let mut message = format!("{error:#}");
+        message.truncate(message.floor_char_boundary(16 << 10));
+        let mut io_errors = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
+        Self {
+            message,
+            damaged: error.downcast_ref::<DamagedSegment>().and_then(|damage| damage.producer),
+            out_of_space: io_errors.any(|cause| {
+                matches!(cause.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded)
+            }),
+            exit_code: error.downcast_ref::<ExitStatus>().map(|status| status.code),
+        }
     }
 }
