@@ -1,1 +1,58 @@
+//! Millrun's master.
+//!
+//! [`core`] makes every decision and touches nothing. `driver` owns it and carries out its effects,
+//! `store` keeps what must survive a restart, and `server` turns calls into messages for the driver.
 
+pub mod core;
+mod driver;
+mod server;
+mod store;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use millrun_protocol::net::Listener;
+use millrun_storage::BlobStore;
+
+use self::driver::Driver;
+use self::store::Store;
+
+pub struct Config {
+    pub dir: PathBuf,
+    /// Whether what is acknowledged must survive a power cut, and not only a crash.
+    pub durable: bool,
+    /// How long a tracker may stay silent before its work is rerun.
+    pub tracker_expiry: Duration,
+}
+
+pub struct JobTracker {
+    store: Store,
+    config: Config,
+}
+
+impl JobTracker {
+    /// Takes the directory over from whichever JobTracker had it last.
+    pub fn open(config: Config) -> Result<Self> {
+        Ok(Self { store: Store::open(&config.dir, config.durable)?, config })
+    }
+
+    /// The cache of shipped files, which a tracker in the same process can share.
+    pub fn blobs(&self) -> BlobStore {
+        self.store.layout().blobs.clone()
+    }
+
+    /// Carries on with the stored jobs and serves `listener`, until `stop` or a failure of the disk.
+    pub async fn serve(self, listener: Listener, stop: impl Future<Output = ()>) -> Result<()> {
+        let layout = self.store.layout().clone();
+        let (driver, inbox) = Driver::new(self.store, self.config.tracker_expiry);
+        let mut driving = std::pin::pin!(millrun_protocol::blocking(move || driver.run()));
+        tokio::select! {
+            outcome = &mut driving => return outcome,
+            () = server::serve(listener, inbox.clone(), layout) => {}
+            () = stop => {}
+        }
+        inbox.stop();
+        driving.await
+    }
+}

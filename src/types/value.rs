@@ -170,10 +170,16 @@ owned_values! {
     out.put_varint(number as _),
     take_varint(bytes).ok_or_else(undecodable)? as Self
 }
-// The sign moves to the lowest bit, so that small negative numbers are short too.
+/// Moves the sign to the lowest bit, so that small negative numbers are short too.
+#[inline]
+fn zigzag(number: impl Into<i64>) -> u64 {
+    let number = number.into();
+    (number << 1 ^ number >> 63) as u64
+}
+
 owned_values! {
     [i8, i16, i32, i64] |&number, out, bytes, _|
-    out.put_varint((i64::from(number) << 1 ^ i64::from(number) >> 63) as u64),
+    out.put_varint(zigzag(number)),
     u64::decode(bytes, false).map(|bits| (bits >> 1) as i64 ^ -(bits as i64 & 1))? as Self
 }
 // The low half as a signed number, then whatever that leaves, which is mostly zero.

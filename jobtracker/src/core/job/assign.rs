@@ -1,0 +1,155 @@
+//! Chooses the task for a free slot, and launches it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use millrun::model::{TaskId, TaskKind, counters};
+use millrun_protocol::heartbeat::{Action, Holder, MapOutputs, TrackerId, Work};
+
+use super::Job;
+use super::placement::{Locality, locality};
+use crate::core::cluster::{Cluster, Timer};
+use crate::core::trackers::Trackers;
+
+/// Each master numbers a task's attempts within a range of its own.
+pub const ATTEMPTS_PER_GENERATION: u32 = 1_000;
+
+impl Job {
+    /// The kind of task that the job would start in a free slot.
+    pub fn demand(&self) -> Option<TaskKind> {
+        let (maps, reduces) = (&self.tasks[TaskKind::Map], &self.tasks[TaskKind::Reduce]);
+        if !self.is_under_way() || (self.reduces() > 0 && reduces.pending.is_empty()) {
+            // Lost map output is made again only for a reduce that has yet to start.
+            None
+        } else if maps.is_done() {
+            (self.reduces() > 0).then_some(TaskKind::Reduce)
+        } else {
+            (!maps.pending.is_empty()).then_some(TaskKind::Map)
+        }
+    }
+
+    pub(super) fn is_under_way(&self) -> bool {
+        self.tasks[TaskKind::Setup].is_done() && self.awaited.is_empty() && self.ending.is_none()
+    }
+
+    /// Returns whether a task was launched on `tracker`.
+    pub fn take_slot(&mut self, tracker: TrackerId, cluster: &mut Cluster) -> bool {
+        let Some(kind) = self.demand() else { return false };
+        if avoids(&self.shunned, &[], tracker, &cluster.trackers) {
+            return false;
+        }
+        let index = match kind {
+            TaskKind::Map => self.pick_map(tracker, cluster),
+            _ => (self.tasks[kind].pending.iter().copied())
+                .find(|&index| !self.avoids(self.id().task(kind, index), tracker, cluster)),
+        };
+        index.inspect(|&index| self.launch(self.id().task(kind, index), tracker, cluster));
+        self.last_demand = self.demand();
+        index.is_some()
+    }
+
+    /// Delay scheduling: a tracker with nothing near it takes a map from its rack after one wait,
+    /// and any map after two.
+    fn pick_map(&mut self, tracker: TrackerId, cluster: &mut Cluster) -> Option<u32> {
+        let wait_ms = self.policy().locality_wait_ms;
+        let since = self.placement.waiting.get(&tracker).copied();
+        let reach = match (cluster.now - since.unwrap_or(cluster.now)).checked_div(wait_ms) {
+            Some(0) => Locality::Node,
+            Some(1) => Locality::Rack,
+            _ => Locality::Anywhere,
+        };
+        let (maps, trackers) = (&self.tasks[TaskKind::Map], &cluster.trackers);
+        let map = self.placement.pick(&trackers[tracker].info, reach, &maps.pending, |map| {
+            !avoids(&self.shunned, &maps.tasks[map as usize].failed_on, tracker, trackers)
+        });
+        if map.is_none() && since.is_none() {
+            self.placement.waiting.insert(tracker, cluster.now);
+            [1, 2].map(|waits| cluster.set_timer(waits * wait_ms, Timer::Offer(tracker)));
+        }
+        map
+    }
+
+    pub(super) fn avoids(&self, task: TaskId, tracker: TrackerId, cluster: &Cluster) -> bool {
+        avoids(&self.shunned, &self.tasks[task].failed_on, tracker, &cluster.trackers)
+    }
+
+    /// Launches a map or a reduce.
+    pub(super) fn launch(&mut self, task: TaskId, tracker: TrackerId, cluster: &mut Cluster) {
+        if !std::mem::replace(&mut self.enlist(tracker, cluster).has_brief, true) {
+            cluster.trackers.send(tracker, Action::Join(self.spec.brief.clone()));
+        }
+        let work = if task.kind == TaskKind::Map {
+            let split = &self.spec.splits[task.index as usize];
+            let locality = locality(split, &cluster.trackers[tracker].info, &cluster.trackers);
+            let counter = locality.map(|locality| match locality {
+                Locality::Node => counters::NODE_LOCAL_MAPS,
+                Locality::Rack => counters::RACK_LOCAL_MAPS,
+                Locality::Anywhere => counters::REMOTE_MAPS,
+            });
+            counter.map(|counter| self.tally.add(counter, 1));
+            Work::Map(split.clone())
+        } else {
+            let current = self.map_outputs(&cluster.trackers);
+            let sent = self.enlist(tracker, cluster).map_outputs.replace(current.clone());
+            if sent.is_none_or(|sent| !Arc::ptr_eq(&sent, &current)) {
+                cluster.trackers.send(tracker, Action::Locate(self.id(), current));
+            }
+            Work::Reduce
+        };
+        self.start_attempt(task, tracker, work, cluster);
+    }
+
+    pub(super) fn start_attempt(
+        &mut self,
+        task: TaskId,
+        tracker: TrackerId,
+        work: Work,
+        cluster: &mut Cluster,
+    ) {
+        let launches = &mut self.tasks[task].launches;
+        let attempt = task.attempt(self.generation * ATTEMPTS_PER_GENERATION + *launches);
+        *launches += 1;
+        log::debug!("{attempt} goes to {}", cluster.trackers[tracker].info.name);
+        cluster.trackers.send(tracker, Action::Launch(attempt, work));
+        self.note_running(attempt, tracker, cluster);
+    }
+
+    fn map_outputs(&mut self, trackers: &Trackers) -> Arc<MapOutputs> {
+        let build = || {
+            let mut by_holder: BTreeMap<TrackerId, Vec<_>> = BTreeMap::new();
+            let maps = self.tasks[TaskKind::Map].tasks.iter().zip(&self.spec.splits).zip(0..);
+            for ((map, split), index) in maps {
+                let Some(winner) = &map.winner else { continue };
+                let attempt = self.spec.brief.id.task(TaskKind::Map, index).attempt(winner.number);
+                let holder = winner.holder.expect("reduces start only when all maps are done");
+                by_holder.entry(holder).or_default().push((split.place, attempt));
+            }
+            let holders = by_holder.into_iter().map(|(tracker, maps)| {
+                let info = &trackers[tracker].info;
+                let (name, shuffle_address) = (info.name.clone(), info.shuffle_address.clone());
+                Holder { tracker, name, shuffle_address, maps }
+            });
+            Arc::new(MapOutputs { holders: holders.collect(), digest: self.digest })
+        };
+        self.map_outputs.get_or_insert_with(build).clone()
+    }
+}
+
+/// A task keeps off trackers that its job or the cluster distrusts, and off those it has failed on.
+/// Each reason holds only while it leaves the task somewhere to run.
+fn avoids(
+    shunned: &BTreeSet<TrackerId>,
+    failed_on: &[TrackerId],
+    tracker: TrackerId,
+    trackers: &Trackers,
+) -> bool {
+    let distrusted = || shunned.iter().chain(trackers.blacklisted());
+    let is_distrusted = shunned.contains(&tracker) || trackers.blacklisted().contains(&tracker);
+    if !is_distrusted && !failed_on.contains(&tracker) {
+        false
+    } else if trackers.has_others(distrusted()) {
+        is_distrusted || trackers.has_others(distrusted().chain(failed_on))
+    } else {
+        failed_on.contains(&tracker) && trackers.has_others(failed_on.iter())
+    }
+}

@@ -1,0 +1,203 @@
+//! One job: its tasks, their attempts, and the trackers that take part.
+//!
+//! ```text
+//! setup ─► maps ─► reduces ─► Ending::Commit ─► cleanup task 0 ─► succeeded
+//!   └────────┴────────┴─────────────┴─► Ending::Fail or Kill ─► cleanup task 1 ─► failed, killed
+//! ```
+//!
+//! Reduces start only while every map's output is at hand, and end at once if they cannot get some
+//! of it. So they never hold slots that maps need.
+
+mod assign;
+mod lifecycle;
+mod outcomes;
+mod placement;
+mod recovery;
+mod report;
+mod speculation;
+mod tally;
+mod tasks;
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
+
+use millrun::model::{AttemptId, JobId, TaskId, TaskKind};
+use millrun::runner::protocol::Progress;
+use millrun_protocol::heartbeat::{Action, MapOutputs, TrackerId};
+use millrun_protocol::job::{JobBrief, JobSpec, Policy, Priority};
+use millrun_protocol::report::AttemptFailure;
+
+use self::placement::Placement;
+pub use self::recovery::Holdings;
+use self::tally::Tally;
+use self::tasks::{Status, Tasks};
+use super::cluster::Cluster;
+use super::{Effect, Ending, Entry, Time};
+
+pub struct Job {
+    spec: JobSpec,
+    submitted: Time,
+    /// How many masters have recovered the job.
+    generation: u32,
+    /// Trackers that worked for the last master. Nothing starts until they are back or overdue.
+    awaited: BTreeSet<TrackerId>,
+    ending: Option<Ending>,
+    tasks: Tasks,
+    running: BTreeMap<AttemptId, Attempt>,
+    members: BTreeMap<TrackerId, Member>,
+    /// Members on which too many attempts have failed.
+    shunned: BTreeSet<TrackerId>,
+    placement: Placement,
+    /// Stands for the current output of all maps. A reduce counts only if it read exactly that.
+    digest: u64,
+    /// Built when a reduce needs it, and dropped when a map's output moves.
+    map_outputs: Option<Arc<MapOutputs>>,
+    /// What [`Self::demand`] was when trackers were last offered to the job.
+    last_demand: Option<TaskKind>,
+    tally: Tally,
+    failure_count: u32,
+    failures: VecDeque<AttemptFailure>,
+}
+
+struct Attempt {
+    tracker: TrackerId,
+    started: Time,
+    progress: Progress,
+}
+
+#[derive(Default)]
+struct Member {
+    has_brief: bool,
+    /// The locations that it was last sent.
+    map_outputs: Option<Arc<MapOutputs>>,
+    attempts: BTreeSet<AttemptId>,
+    /// The maps whose winning output it holds.
+    held: BTreeSet<u32>,
+    strikes: u32,
+}
+
+impl Job {
+    pub fn accept(spec: JobSpec, cluster: &mut Cluster) -> Self {
+        let job = Self::new(spec, cluster);
+        log::info!(
+            "{} is queued: {} maps, {} reduces",
+            job.id(),
+            job.spec.splits.len(),
+            job.reduces()
+        );
+        job.journal(Entry::Accepted { at: cluster.now }, cluster);
+        job
+    }
+
+    fn new(spec: JobSpec, cluster: &Cluster) -> Self {
+        Self {
+            submitted: cluster.now,
+            generation: 0,
+            awaited: BTreeSet::new(),
+            ending: None,
+            tasks: Tasks::new(spec.splits.len(), spec.brief.context.reduces as usize),
+            running: BTreeMap::new(),
+            members: BTreeMap::new(),
+            shunned: BTreeSet::new(),
+            placement: Placement::default(),
+            digest: 0,
+            map_outputs: None,
+            last_demand: None,
+            tally: Tally::default(),
+            failure_count: 0,
+            failures: VecDeque::new(),
+            spec,
+        }
+    }
+
+    pub fn id(&self) -> JobId {
+        self.spec.brief.id
+    }
+
+    pub fn brief(&self) -> &JobBrief {
+        &self.spec.brief
+    }
+
+    pub fn rank(&self) -> (Priority, JobId) {
+        (self.policy().priority, self.id())
+    }
+
+    fn policy(&self) -> &Policy {
+        &self.spec.brief.policy
+    }
+
+    fn reduces(&self) -> u32 {
+        self.spec.brief.context.reduces
+    }
+
+    fn journal(&self, entry: Entry, cluster: &mut Cluster) {
+        cluster.effects.push(Effect::Journal(self.id(), entry));
+    }
+
+    /// Works out a task's status after any change to it.
+    fn refresh(&mut self, id: TaskId, cluster: &mut Cluster) {
+        let task = &self.tasks[id];
+        let needs_holder = id.kind == TaskKind::Map && self.reduces() > 0;
+        let has_result =
+            task.winner.as_ref().is_some_and(|it| it.holder.is_some() || !needs_holder);
+        let status = if has_result || task.is_given_up {
+            Status::Done
+        } else if self.attempts_of(id).next().is_some() {
+            Status::Running
+        } else {
+            Status::Pending
+        };
+        if self.tasks.set_status(id, status) && status == Status::Pending {
+            if id.kind == TaskKind::Map {
+                self.placement.add(id.index, &self.spec.splits, &cluster.trackers);
+            }
+            cluster.has_new_work = true;
+        }
+    }
+
+    fn attempts_of(&self, task: TaskId) -> impl Iterator<Item = (&AttemptId, &Attempt)> {
+        self.running.range(task.attempt(0)..=task.attempt(u32::MAX))
+    }
+
+    fn enlist(&mut self, tracker: TrackerId, cluster: &mut Cluster) -> &mut Member {
+        if cluster.trackers.get_mut(tracker).is_some_and(|it| it.jobs.insert(self.id())) {
+            self.journal(Entry::Joined(tracker), cluster);
+        }
+        self.members.entry(tracker).or_default()
+    }
+
+    fn note_running(&mut self, id: AttemptId, tracker: TrackerId, cluster: &mut Cluster) {
+        self.enlist(tracker, cluster).attempts.insert(id);
+        let attempt = Attempt { tracker, started: cluster.now, progress: Progress::default() };
+        self.running.insert(id, attempt);
+        if uses_slot(id.task) {
+            cluster.trackers.occupy_slot(tracker);
+        }
+        self.tally.count_launch(id.task.kind);
+        self.refresh(id.task, cluster);
+    }
+
+    /// Whatever is heard of the attempt after this is ignored. The caller refreshes its task.
+    fn forget(&mut self, id: AttemptId, cluster: &mut Cluster) -> Option<Attempt> {
+        let attempt = self.running.remove(&id)?;
+        self.members.entry(attempt.tracker).and_modify(|member| drop(member.attempts.remove(&id)));
+        if uses_slot(id.task) {
+            cluster.trackers.release_slot(attempt.tracker);
+        }
+        Some(attempt)
+    }
+
+    fn kill_attempts_of(&mut self, task: TaskId, cluster: &mut Cluster) {
+        let attempts: Vec<AttemptId> = self.attempts_of(task).map(|(id, _)| *id).collect();
+        for id in attempts {
+            if let Some(attempt) = self.forget(id, cluster) {
+                cluster.trackers.send(attempt.tracker, Action::Kill(id));
+            }
+        }
+        self.refresh(task, cluster);
+    }
+}
+
+fn uses_slot(task: TaskId) -> bool {
+    matches!(task.kind, TaskKind::Map | TaskKind::Reduce)
+}

@@ -1,0 +1,66 @@
+//! A job as its client sees it.
+
+use std::collections::BTreeMap;
+
+use millrun::model::{TaskKind, settings};
+use millrun_protocol::report::{JobReport, JobState, JobSummary, TaskCounts};
+
+use super::Job;
+use crate::core::cluster::Cluster;
+use crate::core::{Ending, Time};
+
+impl Job {
+    pub fn summary(&self, now: Time) -> JobSummary {
+        let is_untouched = |kind: TaskKind| self.tasks[kind].is_untouched();
+        let state = if self.ending.is_some() {
+            JobState::Finishing
+        } else if is_untouched(TaskKind::Map) && is_untouched(TaskKind::Reduce) {
+            JobState::Queued
+        } else {
+            JobState::Running
+        };
+        JobSummary {
+            id: self.id(),
+            name: self.brief().context.settings.get(settings::JOB_NAME).unwrap_or_default().into(),
+            user: self.spec.user.clone(),
+            priority: self.policy().priority,
+            state,
+            submitted_ms: self.submitted,
+            elapsed_ms: now.saturating_sub(self.submitted),
+            maps: self.counts(TaskKind::Map),
+            reduces: self.counts(TaskKind::Reduce),
+        }
+    }
+
+    /// Its counters are those of the attempts that have won.
+    pub fn report(&self, cluster: &Cluster) -> JobReport {
+        JobReport {
+            job: self.summary(cluster.now),
+            output: self.brief().output.to_string(),
+            reason: cluster.trackers.outage(),
+            counters: self.tally.totals(),
+            failure_count: self.failure_count,
+            failures: self.failures.iter().cloned().collect(),
+        }
+    }
+
+    fn counts(&self, kind: TaskKind) -> TaskCounts {
+        let stage = &self.tasks[kind];
+        let mut furthest = BTreeMap::new();
+        for (id, attempt) in self.running.iter().filter(|(id, _)| id.task.kind == kind) {
+            let fraction: &mut f32 = furthest.entry(id.task).or_default();
+            *fraction = fraction.max(attempt.progress.fraction);
+        }
+        // Map output that is lost once no reduce needs it is not made again.
+        let is_moot = matches!(self.ending, Some(Ending::Commit(_)));
+        let done = if is_moot { stage.total() } else { stage.done };
+        let work = done as f32 + furthest.values().sum::<f32>();
+        TaskCounts {
+            total: stage.total(),
+            running: furthest.len() as u32,
+            done,
+            given_up: stage.given_up,
+            progress: if stage.total() == 0 { 1.0 } else { work / stage.total() as f32 },
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! A job's counters, with each task's share kept small so that it can be taken back.
+
+use std::collections::BTreeMap;
+
+use millrun::model::{Counters, TaskKind, counters};
+
+/// Tasks may each name counters of their own, so the job's number needs a bound too.
+const MAX_COUNTERS: usize = 10_000;
+const OVERFLOW: counters::Name = ("Job Counters", "Added to counters beyond the first 10000");
+
+/// One task's amounts, by counter.
+pub struct Share(Box<[(u32, i64)]>);
+
+#[derive(Default)]
+pub struct Tally {
+    places: BTreeMap<String, BTreeMap<String, u32>>,
+    totals: Vec<i64>,
+}
+
+impl Tally {
+    pub fn add(&mut self, name: (&str, &str), amount: i64) -> u32 {
+        let place = self.place(name);
+        self.totals[place as usize] = self.totals[place as usize].wrapping_add(amount);
+        place
+    }
+
+    pub fn count_launch(&mut self, kind: TaskKind) {
+        self.count_by_kind(kind, counters::LAUNCHED_MAPS, counters::LAUNCHED_REDUCES);
+    }
+
+    pub fn count_failure(&mut self, kind: TaskKind) {
+        self.count_by_kind(kind, counters::FAILED_MAPS, counters::FAILED_REDUCES);
+    }
+
+    pub fn add_share(&mut self, counters: &Counters) -> Share {
+        Share(counters.iter().map(|(name, amount)| (self.add(name, amount), amount)).collect())
+    }
+
+    pub fn take_back(&mut self, share: &Share) {
+        for &(place, amount) in &share.0 {
+            self.totals[place as usize] = self.totals[place as usize].wrapping_sub(amount);
+        }
+    }
+
+    pub fn totals(&self) -> Counters {
+        let values = |names: &BTreeMap<String, u32>| {
+            names.iter().map(|(name, &place)| (name.clone(), self.totals[place as usize])).collect()
+        };
+        Counters(self.places.iter().map(|(group, names)| (group.clone(), values(names))).collect())
+    }
+
+    fn count_by_kind(&mut self, kind: TaskKind, maps: counters::Name, reduces: counters::Name) {
+        match kind {
+            TaskKind::Map => drop(self.add(maps, 1)),
+            TaskKind::Reduce => drop(self.add(reduces, 1)),
+            TaskKind::Setup | TaskKind::Cleanup => {}
+        }
+    }
+
+    fn place(&mut self, (group, name): (&str, &str)) -> u32 {
+        if let Some(&place) = self.places.get(group).and_then(|names| names.get(name)) {
+            return place;
+        }
+        if self.totals.len() >= MAX_COUNTERS && group != OVERFLOW.0 {
+            return self.place(OVERFLOW);
+        }
+        let place = self.totals.len() as u32;
+        self.totals.push(0);
+        self.places.entry(group.into()).or_default().insert(name.into(), place);
+        place
+    }
+}

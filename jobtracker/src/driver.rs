@@ -1,0 +1,243 @@
+//! Owns the core and the store. It has a thread to itself, since it waits for the disk.
+
+use std::collections::HashMap;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::Result;
+use millrun::model::JobId;
+use millrun_protocol::heartbeat::{BeatReply, Heartbeat, TrackerId};
+use millrun_protocol::job::JobSpec;
+use millrun_storage::files;
+use tokio::sync::oneshot;
+
+use crate::core::{Core, Effect, Event, Time};
+use crate::store::Store;
+
+/// Messages that share one sync of the journals.
+const BATCH: usize = 1_024;
+
+type Answer = Box<dyn FnOnce(&Core) + Send>;
+
+enum Message {
+    Event(Event),
+    Heartbeat(Heartbeat, oneshot::Sender<BeatReply>),
+    NewJobId(oneshot::Sender<JobId>),
+    Submit(JobSpec, oneshot::Sender<Result<(), String>>),
+    /// The connection that was staging this job has closed.
+    Abandon(JobId),
+    AwaitEnd(JobId, oneshot::Sender<()>),
+    Query(Answer),
+    Stop,
+}
+
+/// The way to the driver. Once it has stopped, calls never return, and connections close.
+#[derive(Clone)]
+pub struct Inbox(mpsc::Sender<Message>);
+
+impl Inbox {
+    pub fn tell(&self, event: Event) {
+        self.send(Message::Event(event));
+    }
+
+    pub fn abandon(&self, job: JobId) {
+        self.send(Message::Abandon(job));
+    }
+
+    pub fn stop(&self) {
+        self.send(Message::Stop);
+    }
+
+    /// Never returns for a beat that a later one has overtaken.
+    pub async fn heartbeat(&self, beat: Heartbeat) -> BeatReply {
+        self.ask(|reply| Message::Heartbeat(beat, reply)).await
+    }
+
+    pub async fn new_job_id(&self) -> JobId {
+        self.ask(Message::NewJobId).await
+    }
+
+    pub async fn submit(&self, spec: JobSpec) -> Result<(), String> {
+        self.ask(|reply| Message::Submit(spec, reply)).await
+    }
+
+    pub async fn await_end(&self, job: JobId) {
+        self.ask(|reply| Message::AwaitEnd(job, reply)).await;
+    }
+
+    pub async fn query<T: Send + 'static>(
+        &self,
+        query: impl FnOnce(&Core) -> T + Send + 'static,
+    ) -> T {
+        self.ask(|reply| Message::Query(Box::new(move |core| drop(reply.send(query(core)))))).await
+    }
+
+    async fn ask<T>(&self, message: impl FnOnce(oneshot::Sender<T>) -> Message) -> T {
+        let (sender, reply) = oneshot::channel();
+        self.send(message(sender));
+        match reply.await {
+            Ok(reply) => reply,
+            Err(_) => std::future::pending().await,
+        }
+    }
+
+    fn send(&self, message: Message) {
+        let _ = self.0.send(message);
+    }
+}
+
+pub struct Driver {
+    core: Core,
+    store: Store,
+    messages: mpsc::Receiver<Message>,
+    started: (Time, Instant),
+    jobs_numbered: u32,
+    open_beats: HashMap<TrackerId, (u64, oneshot::Sender<BeatReply>)>,
+    watchers: HashMap<JobId, Vec<oneshot::Sender<()>>>,
+    /// Held back until what they rest on is synced.
+    answers: Vec<Answer>,
+}
+
+impl Driver {
+    pub fn new(store: Store, tracker_expiry: Duration) -> (Self, Inbox) {
+        let (sender, messages) = mpsc::channel();
+        let driver = Self {
+            core: Core::new(store.epoch, tracker_expiry.as_millis() as u64),
+            store,
+            messages,
+            started: (wall_clock(), Instant::now()),
+            jobs_numbered: 0,
+            open_beats: HashMap::new(),
+            watchers: HashMap::new(),
+            answers: Vec::new(),
+        };
+        (driver, Inbox(sender))
+    }
+
+    /// A master that cannot record what it decides must not go on, so any such failure ends this.
+    pub fn run(mut self) -> Result<()> {
+        self.store.load()?.into_iter().try_for_each(|event| self.step(event))?;
+        loop {
+            self.store.sync()?;
+            self.answers.drain(..).for_each(|answer| answer(&self.core));
+            let wait = self
+                .core
+                .next_deadline()
+                .map_or(u32::MAX.into(), |it| it.saturating_sub(self.now()));
+            let first = match self.messages.recv_timeout(Duration::from_millis(wait)) {
+                Ok(message) => message,
+                Err(RecvTimeoutError::Timeout) => Message::Event(Event::Tick),
+                Err(RecvTimeoutError::Disconnected) => Message::Stop,
+            };
+            let batch: Vec<_> =
+                [first].into_iter().chain(self.messages.try_iter().take(BATCH)).collect();
+            for message in batch {
+                if !self.handle(message)? {
+                    return Ok(());
+                }
+            }
+        }
+    }
+
+    /// Returns whether to go on.
+    fn handle(&mut self, message: Message) -> Result<bool> {
+        match message {
+            Message::Event(event) => {
+                if let Event::Disconnected { tracker, beat } = event
+                    && self.open_beats.get(&tracker).is_some_and(|(open, _)| *open <= beat)
+                {
+                    self.open_beats.remove(&tracker);
+                }
+                self.step(event)?;
+            }
+            Message::Heartbeat(beat, reply) => {
+                if self.open_beats.get(&beat.tracker).is_none_or(|(open, _)| *open <= beat.number) {
+                    self.open_beats.insert(beat.tracker, (beat.number, reply));
+                }
+                self.step(Event::Heartbeat(beat))?;
+            }
+            Message::NewJobId(reply) => {
+                self.jobs_numbered += 1;
+                self.answer(reply, JobId { epoch: self.store.epoch, number: self.jobs_numbered });
+            }
+            Message::Submit(spec, reply) => {
+                let verdict = self.submit(spec)?;
+                self.answer(reply, verdict);
+            }
+            Message::Abandon(job) => {
+                warn_of(files::remove_tree(&self.store.layout().staging_dir(job)))
+            }
+            Message::AwaitEnd(job, reply) if self.core.is_active(job) => {
+                let watchers = self.watchers.entry(job).or_default();
+                watchers.retain(|watcher| !watcher.is_closed());
+                watchers.push(reply);
+            }
+            Message::AwaitEnd(_, reply) => self.answer(reply, ()),
+            Message::Query(query) => {
+                // Brings the core's clock up to date.
+                self.step(Event::Tick)?;
+                self.answers.push(query);
+            }
+            Message::Stop => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    fn submit(&mut self, spec: JobSpec) -> Result<Result<(), String>> {
+        let (job, output) = (spec.brief.id, &spec.brief.output);
+        if self.core.knows(job) {
+            return Ok(Ok(()));
+        }
+        if let Some(rival) = self.core.rival_for(output) {
+            return Ok(Err(format!(
+                "{rival} is already writing {output}\nhelp: name another directory, or kill that job"
+            )));
+        }
+        if !self.store.layout().staging_dir(job).exists() {
+            return Ok(Err(format!("{job} is no longer staged\nhelp: submit it again")));
+        }
+        self.step(Event::Submit(spec)).map(Ok)
+    }
+
+    fn step(&mut self, event: Event) -> Result<()> {
+        for effect in self.core.step(self.now(), event) {
+            match effect {
+                Effect::Journal(job, entry) => self.store.append(job, &entry)?,
+                Effect::Retire(report) => {
+                    self.store.retire(&report)?;
+                    for watcher in self.watchers.remove(&report.job.id).unwrap_or_default() {
+                        self.answer(watcher, ());
+                    }
+                }
+                Effect::Forget(job) => warn_of(self.store.forget(job)),
+                Effect::Log(log) => warn_of(self.store.keep_log(&log)),
+                Effect::Reply { tracker, beat, reply } => {
+                    if self.open_beats.get(&tracker).is_some_and(|(open, _)| *open == beat)
+                        && let Some((_, sender)) = self.open_beats.remove(&tracker)
+                    {
+                        self.answer(sender, reply);
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn answer<T: Send + 'static>(&mut self, to: oneshot::Sender<T>, answer: T) {
+        self.answers.push(Box::new(move |_| drop(to.send(answer))));
+    }
+
+    fn now(&self) -> Time {
+        self.started.0 + self.started.1.elapsed().as_millis() as Time
+    }
+}
+
+pub fn wall_clock() -> Time {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as Time)
+}
+
+fn warn_of(outcome: Result<()>) {
+    if let Err(error) = outcome {
+        log::warn!("{error:#}");
+    }
+}

@@ -1,0 +1,234 @@
+//! What the JobTracker keeps on disk. Each job has files of its own, so damage stays within a job.
+
+mod layout;
+mod records;
+
+use std::collections::BTreeSet;
+use std::collections::btree_map::{self, BTreeMap};
+use std::fs::{self, File};
+use std::io::ErrorKind;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use millrun::model::JobId;
+use millrun_protocol::report::{AttemptLog, JobReport, JobState, JobSummary};
+use millrun_storage::{BlobId, BlobStore, files};
+use serde::{Deserialize, Serialize};
+
+use self::layout::{JOURNAL, LOGS, REPORT, read_spec};
+pub use self::layout::{Layout, SPEC};
+use self::records::RecordReader;
+pub use self::records::RecordWriter;
+use crate::core::{Entry, Event, Time};
+
+/// The version of everything in the directory.
+const FORMAT: u32 = 1;
+
+/// Beyond this, only the logs of a job's failed attempts are kept, up to twice as much.
+const MAX_LOG_BYTES: u64 = 64 << 20;
+
+/// Journals that are open at once. The others are opened again when they are next written.
+const MAX_OPEN_JOURNALS: usize = 64;
+
+#[derive(Serialize, Deserialize)]
+struct State {
+    format: u32,
+    epoch: u64,
+}
+
+pub struct Store {
+    layout: Layout,
+    pub epoch: u64,
+    journals: BTreeMap<JobId, RecordWriter>,
+    unsynced: BTreeSet<JobId>,
+    _lock: File,
+}
+
+impl Store {
+    pub fn open(dir: &Path, durable: bool) -> Result<Self> {
+        files::create_private_dir(dir)?;
+        let Some(lock) = files::try_lock(&dir.join("lock"))? else {
+            bail!(
+                "another JobTracker is using {}\nhelp: stop it, or give this one its own --dir",
+                dir.display()
+            )
+        };
+        let epoch = read_epoch(dir)?.map_or(0, |last| last + 1).max(crate::driver::wall_clock());
+        let state = serde_json::to_vec(&State { format: FORMAT, epoch })?;
+        for name in ["staging", "jobs"] {
+            files::create_private_dir(&dir.join(name))?;
+        }
+        files::replace(&dir.join("state.json"), &state, durable)?;
+        for (_, abandoned) in files::entries_named::<JobId>(&dir.join("staging"))? {
+            files::remove_tree(&abandoned)?;
+        }
+        let layout =
+            Layout { root: dir.into(), blobs: BlobStore::open(dir.join("blobs"))?, durable };
+        Ok(Self {
+            layout,
+            epoch,
+            journals: BTreeMap::new(),
+            unsynced: BTreeSet::new(),
+            _lock: lock,
+        })
+    }
+
+    pub fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    /// The events that bring the stored jobs back, with history in the order it was made.
+    pub fn load(&mut self) -> Result<Vec<Event>> {
+        let (mut history, mut events) = (Vec::new(), Vec::new());
+        for (job, dir) in files::entries_named::<JobId>(&self.layout.root.join("jobs"))? {
+            match load_job(job, &dir) {
+                Ok(Event::Remember(report)) => history.push(report),
+                Ok(event) => events.push(event),
+                Err(error) => {
+                    log::error!("{job} cannot be recovered: {error:#}");
+                    let report = JobReport {
+                        job: JobSummary {
+                            id: job,
+                            state: JobState::Failed,
+                            submitted_ms: job.epoch,
+                            ..Default::default()
+                        },
+                        reason: Some(format!(
+                            "the JobTracker's record of it is lost: {error:#}\n\
+                             help: unless its output has a _SUCCESS file, submit it again"
+                        )),
+                        ..Default::default()
+                    };
+                    self.retire(&report)?;
+                    history.push(report);
+                }
+            }
+        }
+        let ended =
+            |report: &JobReport| -> Time { report.job.submitted_ms + report.job.elapsed_ms };
+        history.sort_by_key(ended);
+        Ok(history.into_iter().map(Event::Remember).chain(events).collect())
+    }
+
+    pub fn append(&mut self, job: JobId, entry: &Entry) -> Result<()> {
+        let dir = self.layout.job_dir(job);
+        let is_first = matches!(entry, Entry::Accepted { .. });
+        if entry.must_be_synced() {
+            self.check_still_master()?;
+            self.unsynced.insert(job);
+        }
+        if is_first {
+            let staged = self.layout.staging_dir(job);
+            File::create(staged.join(JOURNAL)).context("cannot create a journal")?;
+            self.layout.sync(&staged)?;
+            fs::rename(staged, &dir).with_context(|| format!("cannot create {}", dir.display()))?;
+            self.layout.sync(&self.layout.root.join("jobs"))?;
+        }
+        (self.journal(job).and_then(|journal| journal.append(entry)))
+            .with_context(|| format!("cannot write the journal in {}", dir.display()))
+    }
+
+    /// Syncs the entries that must be. One call serves a whole batch of events.
+    pub fn sync(&mut self) -> Result<()> {
+        while let Some(job) = self.unsynced.pop_first() {
+            if self.layout.durable {
+                (self.journal(job).and_then(|journal| journal.sync()))
+                    .with_context(|| format!("cannot sync the journal of {job}"))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Compacts all that is kept of a job, but for its logs, into its report.
+    pub fn retire(&mut self, report: &JobReport) -> Result<()> {
+        self.check_still_master()?;
+        self.journals.remove(&report.job.id);
+        self.unsynced.remove(&report.job.id);
+        let dir = self.layout.job_dir(report.job.id);
+        files::replace(&dir.join(REPORT), &serde_json::to_vec(report)?, self.layout.durable)?;
+        remove_working_files(&dir)
+    }
+
+    pub fn forget(&self, job: JobId) -> Result<()> {
+        files::remove_tree(&self.layout.job_dir(job))
+    }
+
+    pub fn keep_log(&self, log: &AttemptLog) -> Result<()> {
+        let mut logs = RecordWriter::open(&self.layout.job_dir(log.attempt.task.job).join(LOGS))?;
+        let limit = if log.outcome == "failed" { 2 * MAX_LOG_BYTES } else { MAX_LOG_BYTES };
+        if logs.len < limit {
+            logs.append(log)?;
+        }
+        Ok(())
+    }
+
+    fn journal(&mut self, job: JobId) -> std::io::Result<&mut RecordWriter> {
+        if self.journals.len() >= MAX_OPEN_JOURNALS && !self.journals.contains_key(&job) {
+            self.journals.pop_last();
+        }
+        Ok(match self.journals.entry(job) {
+            btree_map::Entry::Occupied(open) => open.into_mut(),
+            btree_map::Entry::Vacant(closed) => {
+                closed.insert(RecordWriter::open(&self.layout.job_dir(job).join(JOURNAL))?)
+            }
+        })
+    }
+
+    /// The lock is no guard if its file was removed, or on a network file system that lost it.
+    fn check_still_master(&self) -> Result<()> {
+        ensure!(
+            read_epoch(&self.layout.root)? == Some(self.epoch),
+            "another JobTracker has taken {} over, or it has been removed",
+            self.layout.root.display()
+        );
+        Ok(())
+    }
+}
+
+fn read_epoch(dir: &Path) -> Result<Option<u64>> {
+    let path = dir.join("state.json");
+    let state: State = match fs::read(&path) {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(None),
+        bytes => {
+            (bytes.map_err(anyhow::Error::from).and_then(|it| Ok(serde_json::from_slice(&it)?)))
+                .with_context(|| format!("cannot read {}", path.display()))?
+        }
+    };
+    ensure!(
+        state.format == FORMAT,
+        "{} has format {}, and this millrun knows format {FORMAT}\nhelp: use a newer millrun",
+        dir.display(),
+        state.format
+    );
+    Ok(Some(state.epoch))
+}
+
+fn load_job(job: JobId, dir: &Path) -> Result<Event> {
+    if let Some(report) =
+        fs::read(dir.join(REPORT)).ok().and_then(|it| serde_json::from_slice(&it).ok())
+    {
+        remove_working_files(dir)?;
+        return Ok(Event::Remember(report));
+    }
+    let spec = read_spec(dir, job)?;
+    let mut reader =
+        RecordReader::open(&dir.join(JOURNAL), 0).context("cannot open its journal")?;
+    let journal = std::iter::from_fn(|| reader.next().transpose()).collect::<Result<_, _>>();
+    if reader.damaged_lines > 0 {
+        log::warn!("{job}: skipped {} damaged lines of its journal", reader.damaged_lines);
+    }
+    Ok(Event::Recover(spec, journal.context("cannot read its journal")?))
+}
+
+fn remove_working_files(dir: &Path) -> Result<()> {
+    let blobs = files::entries_named::<BlobId>(dir)?.into_iter().map(|(_, path)| path);
+    for path in blobs.chain([dir.join(JOURNAL), dir.join(SPEC)]) {
+        match fs::remove_file(&path) {
+            Err(cause) if cause.kind() != ErrorKind::NotFound => {
+                bail!("cannot remove {}: {cause}", path.display())
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}

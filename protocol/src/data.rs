@@ -1,0 +1,151 @@
+//! Data connections: a request, then messages and runs of raw bytes in an order that it fixes.
+
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::FileExt;
+use std::time::Duration;
+
+use millrun::model::{AttemptId, JobId};
+use millrun_storage::BlobId;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, BufWriter};
+use tokio::task::block_in_place;
+
+use crate::job::JobSpec;
+use crate::net::{ConnectError, Endpoint, Purpose, Stream};
+
+const CHUNK_BYTES: usize = 256 << 10;
+const MAX_MESSAGE_BYTES: u32 = 1 << 30;
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// What is asked of the JobTracker.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum StagingRequest {
+    /// Answered by whether the bytes are wanted; after the bytes, if they are, by a [`Receipt`].
+    PutBlob { job: JobId, blob: BlobId, len: u64 },
+    /// Answered by a [`Receipt`].
+    PutSpec(JobSpec),
+    /// Answered by `Result<u64, String>`, and that many bytes.
+    GetBlob { job: JobId, blob: BlobId },
+}
+
+pub type Receipt = Result<(), String>;
+
+/// What is asked of a tracker. Answered for each map by a [`SegmentHeader`] and the bytes.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct FetchRequest {
+    pub partition: u32,
+    pub maps: Vec<AttemptId>,
+}
+
+/// A segment's length and digest, or why it cannot be had.
+pub type SegmentHeader = Result<(u64, u64), String>;
+
+/// Tells the two ends of a copy apart, since they are blamed on different machines.
+#[derive(Debug, thiserror::Error)]
+pub enum TransferError {
+    #[error("the connection failed")]
+    Network(#[from] io::Error),
+    #[error("a file cannot be copied")]
+    File(#[source] io::Error),
+}
+
+pub struct DataConnection {
+    stream: BufWriter<Stream>,
+    /// The longest that any one read or write may take.
+    pub patience: Duration,
+    chunk: Vec<u8>,
+}
+
+impl DataConnection {
+    pub fn new(stream: Stream) -> Self {
+        Self {
+            stream: BufWriter::with_capacity(64 << 10, stream),
+            patience: PATIENCE,
+            chunk: Vec::new(),
+        }
+    }
+
+    pub async fn open(endpoint: &Endpoint) -> Result<Self, ConnectError> {
+        Ok(Self::new(endpoint.open(Purpose::Data).await?.0))
+    }
+
+    /// Queues a message. [`Self::flush`] and [`Self::receive`] send what is queued.
+    pub async fn send(&mut self, message: &impl Serialize) -> io::Result<()> {
+        let bytes = bincode::serialize(message).map_err(io::Error::other)?;
+        within(self.patience, self.stream.write_u32(bytes.len() as u32)).await?;
+        self.send_bytes(&bytes).await
+    }
+
+    async fn send_bytes(&mut self, bytes: &[u8]) -> io::Result<()> {
+        for chunk in bytes.chunks(CHUNK_BYTES) {
+            within(self.patience, self.stream.write_all(chunk)).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn flush(&mut self) -> io::Result<()> {
+        within(self.patience, self.stream.flush()).await
+    }
+
+    pub async fn receive<T: DeserializeOwned>(&mut self) -> io::Result<T> {
+        self.flush().await?;
+        let len = within(self.patience, self.stream.read_u32()).await?;
+        if len > MAX_MESSAGE_BYTES {
+            return Err(io::Error::new(ErrorKind::InvalidData, "a message is too long"));
+        }
+        let mut bytes = vec![0; len as usize];
+        within(self.patience, self.stream.read_exact(&mut bytes)).await?;
+        bincode::deserialize(&bytes).map_err(io::Error::other)
+    }
+
+    /// Sends `len` bytes of `file`, from `offset`.
+    pub async fn send_file(
+        &mut self,
+        file: &File,
+        offset: u64,
+        len: u64,
+    ) -> Result<(), TransferError> {
+        for (at, len) in chunks(offset, len) {
+            let chunk = sized(&mut self.chunk, len);
+            block_in_place(|| file.read_exact_at(chunk, at)).map_err(TransferError::File)?;
+            within(self.patience, self.stream.write_all(chunk)).await?;
+        }
+        Ok(())
+    }
+
+    /// Receives `len` bytes into `file`, from `offset`.
+    pub async fn receive_file(
+        &mut self,
+        file: &File,
+        offset: u64,
+        len: u64,
+    ) -> Result<(), TransferError> {
+        self.flush().await?;
+        for (at, len) in chunks(offset, len) {
+            let chunk = sized(&mut self.chunk, len);
+            within(self.patience, self.stream.read_exact(chunk)).await?;
+            block_in_place(|| file.write_all_at(chunk, at)).map_err(TransferError::File)?;
+        }
+        Ok(())
+    }
+}
+
+fn chunks(offset: u64, len: u64) -> impl Iterator<Item = (u64, usize)> {
+    let end = offset + len;
+    (offset..end)
+        .step_by(CHUNK_BYTES)
+        .map(move |at| (at, (end - at).min(CHUNK_BYTES as u64) as usize))
+}
+
+fn sized(buffer: &mut Vec<u8>, len: usize) -> &mut [u8] {
+    buffer.resize(buffer.len().max(len), 0);
+    &mut buffer[..len]
+}
+
+async fn within<T>(patience: Duration, step: impl Future<Output = io::Result<T>>) -> io::Result<T> {
+    tokio::time::timeout(patience, step).await.unwrap_or_else(|_| {
+        Err(io::Error::new(ErrorKind::TimedOut, format!("nothing moved for {patience:?}")))
+    })
+}

@@ -1,0 +1,152 @@
+//! A tracker's heartbeats, and the actions that answer them.
+//!
+//! Beats are numbered, and each says how many actions the tracker has received. The JobTracker
+//! sends an action until it is counted there, and a tracker sends a result until a beat that carried
+//! it is answered. After any break the tracker says [`Hello`] again, and both start afresh from it.
+
+use std::sync::Arc;
+
+use millrun::model::{AttemptId, Counters, JobId, Split};
+use millrun::runner::protocol::{OutputFile, Progress};
+use millrun_storage::{Committer, Manifest};
+use serde::{Deserialize, Serialize};
+
+use crate::job::JobBrief;
+
+/// Chosen at random by each start of a tracker.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct TrackerId(pub u64);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TrackerInfo {
+    /// What splits call this host.
+    pub name: String,
+    pub rack: String,
+    pub slots: u32,
+    /// Where it serves map output.
+    pub shuffle_address: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Heartbeat {
+    pub tracker: TrackerId,
+    pub number: u64,
+    /// Since the last hello.
+    pub actions_received: u64,
+    pub hello: Option<Hello>,
+    pub progress: Vec<(AttemptId, Progress)>,
+    pub ended: Vec<AttemptEnd>,
+    /// Why the tracker wants no tasks.
+    pub sickness: Option<String>,
+}
+
+impl Heartbeat {
+    /// A beat with no news is held open until there is work.
+    pub fn may_be_held(&self) -> bool {
+        self.hello.is_none() && self.progress.is_empty() && self.ended.is_empty()
+    }
+}
+
+/// All that a tracker has, for a JobTracker that may have restarted or given it up.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Hello {
+    pub info: TrackerInfo,
+    pub jobs: Vec<JobId>,
+    pub running: Vec<AttemptId>,
+    pub map_outputs: Vec<AttemptId>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AttemptEnd {
+    pub attempt: AttemptId,
+    pub outcome: Outcome,
+    pub log: Log,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Outcome {
+    Succeeded(Success),
+    Failed {
+        message: String,
+        /// The last that the task set.
+        status: String,
+    },
+    /// A reduce could not get these maps' output, which is not its fault.
+    InputLost {
+        maps: Vec<AttemptId>,
+        cause: String,
+    },
+    Killed,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Success {
+    pub counters: Counters,
+    pub files: Vec<OutputFile>,
+    /// For a map, of its output. For a reduce, the [`MapOutputs::digest`] that it read.
+    pub digest: u64,
+}
+
+/// The end of what an attempt printed.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Log {
+    pub text: String,
+    /// How much came before `text`.
+    pub dropped_bytes: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum BeatReply {
+    /// Every action that the beat did not count.
+    Actions(Vec<Action>),
+    /// The JobTracker does not know this tracker.
+    SayHello,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Action {
+    /// Comes before a job's first map or reduce.
+    Join(Arc<JobBrief>),
+    /// Holds for the job's reduces that are launched after it.
+    Locate(JobId, Arc<MapOutputs>),
+    Launch(AttemptId, Work),
+    Kill(AttemptId),
+    /// Kill the job's maps and reduces, and drop its files.
+    Purge(JobId),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Work {
+    Map(Split),
+    Reduce,
+    /// A setup or cleanup task. The tracker does it itself, and uses no slot.
+    Chore {
+        committer: Committer,
+        epoch: u64,
+        step: Chore,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Chore {
+    SetUp,
+    Commit(Arc<Manifest>),
+    Abort,
+}
+
+/// Where the output of all of a job's maps is.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct MapOutputs {
+    pub holders: Vec<Holder>,
+    /// Stands for the contents of them all.
+    pub digest: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Holder {
+    pub tracker: TrackerId,
+    pub name: String,
+    pub shuffle_address: String,
+    /// Each with its split's place in the input.
+    pub maps: Vec<(u32, AttemptId)>,
+}

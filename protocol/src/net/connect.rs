@@ -1,0 +1,83 @@
+//! The calling side of a connection.
+
+use std::io;
+use std::net::IpAddr;
+
+use tokio::io::AsyncWriteExt;
+use tokio::net::TcpStream;
+use tokio::sync::mpsc;
+use tokio_rustls::TlsConnector;
+
+use super::secret::SERVER_NAME;
+use super::{Credentials, HANDSHAKE_PATIENCE, Incoming, Purpose, Stream, exchange_versions};
+use crate::VERSION;
+
+/// A daemon that can be connected to.
+#[derive(Clone)]
+pub enum Endpoint {
+    Remote {
+        address: String,
+        credentials: Credentials,
+    },
+    /// In this process. Nothing listens, so there is nobody to keep out.
+    Embedded(mpsc::Sender<Incoming>),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ConnectError {
+    #[error("cannot reach {address}: {cause}")]
+    Unreachable { address: String, cause: io::Error },
+    #[error(
+        "{address} does not share this cluster secret\n\
+         help: copy the file `secret` from the JobTracker's --dir"
+    )]
+    WrongSecret { address: String },
+    #[error(
+        "{address} speaks version {theirs} of Millrun's protocol, and this millrun version \
+         {VERSION}\nhelp: run the same release of millrun on every machine"
+    )]
+    WrongVersion { address: String, theirs: u32 },
+}
+
+impl Endpoint {
+    /// Returns the stream and, over a network, the local address that it uses.
+    pub async fn open(&self, purpose: Purpose) -> Result<(Stream, Option<IpAddr>), ConnectError> {
+        let (address, credentials) = match self {
+            Self::Remote { address, credentials } => (address.clone(), credentials),
+            Self::Embedded(listener) => {
+                let (near, far) = tokio::io::duplex(1 << 20);
+                // If the daemon has stopped, `far` is dropped and the stream reads as closed.
+                let _ = listener.send(Incoming { purpose, stream: Box::new(far) }).await;
+                return Ok((Box::new(near), None));
+            }
+        };
+        let greeting = async {
+            let socket = TcpStream::connect(&address).await?;
+            socket.set_nodelay(true)?;
+            let local_ip = socket.local_addr()?.ip();
+            let name = SERVER_NAME.try_into().map_err(io::Error::other)?;
+            let tls = TlsConnector::from(credentials.client.clone()).connect(name, socket).await?;
+            let mut stream: Stream = Box::new(tls);
+            let version = exchange_versions(&mut stream, VERSION).await?;
+            if version == VERSION {
+                stream.write_u8(purpose as u8).await?;
+                stream.flush().await?;
+            }
+            io::Result::Ok((stream, local_ip, version))
+        };
+        let outcome = tokio::time::timeout(HANDSHAKE_PATIENCE, greeting).await;
+        let no_answer = |_| Err(io::Error::other(format!("no answer in {HANDSHAKE_PATIENCE:?}")));
+        match outcome.unwrap_or_else(no_answer) {
+            Ok((stream, local_ip, VERSION)) => Ok((stream, Some(local_ip))),
+            Ok((_, _, theirs)) => Err(ConnectError::WrongVersion { address, theirs }),
+            Err(cause) => Err(match cause.get_ref().and_then(|inner| inner.downcast_ref()) {
+                Some(rustls::Error::InvalidCertificate(_)) => ConnectError::WrongSecret { address },
+                Some(other) => {
+                    let cause = io::Error::other(format!("it is not a Millrun daemon ({other})"));
+                    ConnectError::Unreachable { address, cause }
+                }
+                None => ConnectError::Unreachable { address, cause },
+            }),
+        }
+    }
+}

@@ -1,0 +1,34 @@
+//! Connections: mutual TLS from the cluster secret, then an exchange of protocol versions.
+
+mod connect;
+mod listen;
+mod secret;
+
+use std::io;
+use std::time::Duration;
+
+pub use connect::{ConnectError, Endpoint};
+pub use listen::{Acceptor, Incoming, Listener};
+pub use secret::Credentials;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+
+const HANDSHAKE_PATIENCE: Duration = Duration::from_secs(5);
+
+pub trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
+
+pub type Stream = Box<dyn Duplex>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Control,
+    Data,
+}
+
+/// Sends this side's version and returns the other's. Every release starts with these four bytes.
+async fn exchange_versions(stream: &mut Stream, version: u32) -> io::Result<u32> {
+    stream.write_u32(version).await?;
+    stream.flush().await?;
+    stream.read_u32().await
+}

@@ -1,0 +1,103 @@
+//! The JobTracker's control interface. Only this module knows tarpc's limits and deadlines.
+
+use std::net::IpAddr;
+use std::time::{Duration, Instant};
+
+use futures::StreamExt;
+use millrun::model::JobId;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tarpc::client::RpcError;
+pub use tarpc::context::Context;
+use tarpc::serde_transport::Transport;
+use tarpc::server::{BaseChannel, Channel};
+use tarpc::tokio_serde::formats::Bincode;
+use tokio_util::codec::LengthDelimitedCodec;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::heartbeat::{BeatReply, Heartbeat};
+use crate::net::{ConnectError, Endpoint, Purpose, Stream};
+use crate::report::{JobReport, JobSummary, LogPage};
+
+/// Fits the locations or the manifest of the largest job.
+const MAX_FRAME_BYTES: usize = 512 << 20;
+
+/// The longest that the JobTracker holds a call open on purpose.
+pub const MAX_HOLD: Duration = Duration::from_secs(3);
+
+/// A call that takes longer means a JobTracker or a network that has stopped.
+const PATIENCE: Duration = Duration::from_secs(20);
+
+/// A call that failed may have taken effect, so each can be repeated.
+#[tarpc::service]
+pub trait JobTracker {
+    async fn heartbeat(beat: Heartbeat) -> BeatReply;
+
+    /// Makes a staging directory too, which goes if the connection closes before `submit_job`.
+    async fn get_new_job_id() -> Result<JobId, String>;
+
+    /// Queues the job that has been staged. Once this returns, the job survives a restart.
+    async fn submit_job(job: JobId) -> Result<(), String>;
+
+    /// Answers after `wait`, or as soon as the job has ended.
+    async fn job_report(job: JobId, wait: Duration) -> Option<JobReport>;
+
+    async fn list_jobs() -> Vec<JobSummary>;
+
+    async fn job_logs(job: JobId, offset: u64) -> Result<LogPage, String>;
+
+    async fn kill_job(job: JobId);
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("lost the connection to the JobTracker: {0}")]
+pub struct Disconnected(String);
+
+/// One control connection. After an error it is to be dropped, which closes it.
+pub struct Link {
+    client: JobTrackerClient,
+    _dispatch: AbortOnDropHandle<()>,
+    /// The address by which this host reached the JobTracker.
+    pub local_ip: Option<IpAddr>,
+}
+
+impl Link {
+    pub async fn open(endpoint: &Endpoint) -> Result<Self, ConnectError> {
+        let (stream, local_ip) = endpoint.open(Purpose::Control).await?;
+        let new = JobTrackerClient::new(Default::default(), transport(stream));
+        // Its failure shows in the calls.
+        let dispatch = AbortOnDropHandle::new(tokio::spawn(async { drop(new.dispatch.await) }));
+        Ok(Self { client: new.client, _dispatch: dispatch, local_ip })
+    }
+
+    pub async fn call<'a, T, F: Future<Output = Result<T, RpcError>>>(
+        &'a self,
+        call: impl FnOnce(&'a JobTrackerClient, Context) -> F,
+    ) -> Result<T, Disconnected> {
+        let mut context = Context::current();
+        context.deadline = Instant::now() + PATIENCE;
+        // tarpc's own deadline starts only once the request has been written.
+        match tokio::time::timeout(PATIENCE, call(&self.client, context)).await {
+            Ok(Ok(answer)) => Ok(answer),
+            Err(_) | Ok(Err(RpcError::DeadlineExceeded)) => {
+                Err(Disconnected(format!("no answer in {} s", PATIENCE.as_secs())))
+            }
+            Ok(Err(_)) => Err(Disconnected("it was closed".into())),
+        }
+    }
+}
+
+/// Answers calls on `stream` until it closes.
+pub async fn serve(stream: Stream, service: impl JobTracker + Clone) {
+    let calls = BaseChannel::with_defaults(transport(stream)).execute(service.serve());
+    // Concurrently, or one held call would block the rest.
+    calls.for_each_concurrent(None, |call| call).await;
+}
+
+fn transport<In: DeserializeOwned, Out: Serialize>(
+    stream: Stream,
+) -> Transport<Stream, In, Out, Bincode<In, Out>> {
+    let framed =
+        LengthDelimitedCodec::builder().max_frame_length(MAX_FRAME_BYTES).new_framed(stream);
+    tarpc::serde_transport::new(framed, Bincode::default())
+}
