@@ -64,6 +64,7 @@ impl Credentials {
         roots.add(certificate.der().clone())?;
         let roots = Arc::new(roots);
 
+        #[expect(deprecated, reason = "the post-quantum provider is a much larger C build")]
         let mut provider = ring::default_provider();
         // The fastest suite where AES is in hardware, as it is on servers.
         provider.cipher_suites = vec![ring::cipher_suite::TLS13_AES_128_GCM_SHA256];

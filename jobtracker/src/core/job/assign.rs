@@ -64,7 +64,9 @@ impl Job {
         });
         if map.is_none() && since.is_none() {
             self.placement.waiting.insert(tracker, cluster.now);
-            [1, 2].map(|waits| cluster.set_timer(waits * wait_ms, Timer::Offer(tracker)));
+            for waits in [1, 2] {
+                cluster.set_timer(waits * wait_ms, Timer::Offer(tracker));
+            }
         }
         map
     }

@@ -180,7 +180,9 @@ impl Job {
     /// Whatever is heard of the attempt after this is ignored. The caller refreshes its task.
     fn forget(&mut self, id: AttemptId, cluster: &mut Cluster) -> Option<Attempt> {
         let attempt = self.running.remove(&id)?;
-        self.members.entry(attempt.tracker).and_modify(|member| drop(member.attempts.remove(&id)));
+        if let Some(member) = self.members.get_mut(&attempt.tracker) {
+            member.attempts.remove(&id);
+        }
         if uses_slot(id.task) {
             cluster.trackers.release_slot(attempt.tracker);
         }
