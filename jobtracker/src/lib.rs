@@ -13,7 +13,6 @@ use std::time::Duration;
 
 use anyhow::Result;
 use millrun_protocol::net::Listener;
-use millrun_storage::BlobStore;
 
 use self::driver::Driver;
 use self::store::Store;
@@ -35,11 +34,6 @@ impl JobTracker {
     /// Takes the directory over from whichever JobTracker had it last.
     pub fn open(config: Config) -> Result<Self> {
         Ok(Self { store: Store::open(&config.dir, config.durable)?, config })
-    }
-
-    /// The cache of shipped files, which a tracker in the same process can share.
-    pub fn blobs(&self) -> BlobStore {
-        self.store.layout().blobs.clone()
     }
 
     /// Carries on with the stored jobs and serves `listener`, until `stop` or a failure of the disk.

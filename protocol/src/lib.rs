@@ -9,6 +9,7 @@ pub mod job;
 pub mod net;
 pub mod report;
 pub mod rpc;
+pub mod umbilical;
 
 /// Raised by any change to a message, since bincode encodes fields by position.
 pub const VERSION: u32 = 1;

@@ -25,6 +25,9 @@ const MAX_FRAME_BYTES: usize = 512 << 20;
 /// The longest that the JobTracker holds a call open on purpose.
 pub const MAX_HOLD: Duration = Duration::from_secs(3);
 
+/// The wait between tries to reach a JobTracker that is away.
+pub const RETRY_PAUSE: Duration = Duration::from_millis(200);
+
 /// A call that takes longer means a JobTracker or a network that has stopped.
 const PATIENCE: Duration = Duration::from_secs(20);
 

@@ -15,10 +15,11 @@ usage: JOB [OPTIONS] INPUT... OUTPUT
   -D NAME=VALUE           a setting
   -files PATH[#NAME],...  files for the tasks' working directories
   --jobtracker HOST:PORT  run on a cluster, not in this process
-  --secret-file FILE      the cluster's secret";
+  --secret-file FILE      the cluster's secret
+  --resume                keep the finished tasks of a run that was cut short";
 
 /// The program's name and arguments without Millrun's own options (`-D`, `-files`, `-archives`,
-/// `--jobtracker`, `--secret-file`), for a job that parses its command line itself.
+/// `--jobtracker`, `--secret-file`, `--resume`), for a job that parses its command line itself.
 pub fn args() -> Vec<OsString> {
     let options = GenericOptions::extract(std::env::args_os());
     options.map(|options| options.rest).unwrap_or_else(|error| {

@@ -47,6 +47,7 @@ pub struct GenericOptions {
     pub cache: Vec<CacheFile>,
     pub jobtracker: Option<String>,
     pub secret_file: Option<PathBuf>,
+    pub resume: bool,
     /// What is left for the job itself.
     pub rest: Vec<OsString>,
 }
@@ -79,6 +80,7 @@ impl GenericOptions {
                 "-archives" | "--archives" => options.ship(&value()?, CacheKind::Archive)?,
                 "-jt" | "--jobtracker" => options.jobtracker = Some(value()?),
                 "--secret-file" => options.secret_file = Some(value()?.into()),
+                "--resume" => options.resume = true,
                 "--" => options.rest.extend([arg].into_iter().chain(args.by_ref())),
                 _ => options.rest.push(arg),
             }

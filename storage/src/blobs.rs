@@ -50,15 +50,18 @@ impl FromStr for BlobId {
 #[derive(Clone, Debug)]
 pub struct BlobStore {
     dir: PathBuf,
+    incoming_dir: PathBuf,
 }
 
 impl BlobStore {
-    /// The caller holds the lock on the directory above `dir`.
-    pub fn open(dir: PathBuf) -> Result<Self> {
-        let store = Self { dir };
-        remove_tree(&store.incoming_dir())?;
-        create_private_dir(&store.incoming_dir())?;
-        Ok(store)
+    /// Opens the store in a daemon's directory. A JobTracker and a tracker may share one, each
+    /// under its own `role`, whose lock it holds.
+    pub fn open(daemon_dir: &Path, role: &str) -> Result<Self> {
+        let dir = daemon_dir.join("blobs");
+        let incoming_dir = dir.join(format!("incoming-{role}"));
+        remove_tree(&incoming_dir)?;
+        create_private_dir(&incoming_dir)?;
+        Ok(Self { dir, incoming_dir })
     }
 
     pub fn path(&self, id: BlobId) -> PathBuf {
@@ -75,7 +78,7 @@ impl BlobStore {
 
     /// A file to receive a blob in, for [`Self::insert`].
     pub fn incoming(&self) -> Result<NamedTempFile> {
-        NamedTempFile::new_in(self.incoming_dir())
+        NamedTempFile::new_in(&self.incoming_dir)
             .with_context(|| format!("cannot write in {}", self.dir.display()))
     }
 
@@ -103,9 +106,5 @@ impl BlobStore {
             }
         }
         Ok(())
-    }
-
-    fn incoming_dir(&self) -> PathBuf {
-        self.dir.join("incoming")
     }
 }

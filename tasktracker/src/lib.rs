@@ -1,1 +1,82 @@
+//! Millrun's worker.
+//!
+//! [`ledger`] knows what the tracker has and what the JobTracker has been told, and touches nothing.
+//! `link` carries its heartbeats, and `worker` carries out the orders that come back: each `attempt`
+//! gets its files (`localize`, `shuffle`) onto one of the `disks`, and is run by a `runner`.
 
+mod attempt;
+mod disks;
+mod health;
+pub mod ledger;
+mod link;
+mod localize;
+mod runner;
+mod shuffle;
+mod site;
+mod worker;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use millrun_protocol::heartbeat::TrackerId;
+use millrun_protocol::net::Endpoint;
+
+use self::disks::Disks;
+use self::site::Site;
+use self::worker::Worker;
+
+pub struct Config {
+    pub jobtracker: Endpoint,
+    /// One on each disk.
+    pub dirs: Vec<PathBuf>,
+    pub name: String,
+    pub rack: String,
+    pub slots: u32,
+    /// Where to serve map output. By default, on the address that reaches the JobTracker.
+    pub listen: Option<String>,
+    /// The host by which other trackers reach that service.
+    pub advertise: Option<String>,
+    pub health_script: Option<PathBuf>,
+    pub health_interval: Duration,
+}
+
+impl Config {
+    /// An embedded tracker is its job's only one. So it keeps its name and its map output from one
+    /// run to the next, and stops at a full disk instead of failing the job.
+    fn is_embedded(&self) -> bool {
+        matches!(self.jobtracker, Endpoint::Embedded(_))
+    }
+}
+
+/// Why an embedded tracker has stopped, with its job's finished work intact.
+#[derive(Debug, thiserror::Error)]
+#[error("a disk is full: {0}")]
+pub struct OutOfSpace(String);
+
+/// Works for the JobTracker until `stop`, and leaves no process behind.
+pub async fn run(config: Config, stop: impl Future<Output = ()>) -> Result<()> {
+    let disks = Disks::open(&config.dirs)?;
+    let (id, map_outputs) = if config.is_embedded() {
+        (TrackerId(0), disks.keep_only_map_outputs()?)
+    } else {
+        disks.clear()?;
+        let id = getrandom::u64().map_err(|cause| anyhow!("no random numbers: {cause}"))?;
+        (TrackerId(id), Vec::new())
+    };
+    let millrun = std::env::current_exe().context("cannot find the millrun binary")?;
+    let site = Arc::new(Site::new(config, id, disks, millrun, map_outputs));
+    let mut worker = Worker::new(site.clone());
+    let outcome = tokio::select! {
+        outcome = link::keep_beating(&site, &mut worker) => outcome,
+        never = health::watch(&site) => never,
+        full = site.out_of_space() => Err(full.into()),
+        () = stop => Ok(()),
+    };
+    worker.shut_down().await;
+    if !site.config.is_embedded() {
+        site.disks.clear()?;
+    }
+    outcome
+}

@@ -63,7 +63,7 @@ impl Store {
             files::remove_tree(&abandoned)?;
         }
         let layout =
-            Layout { root: dir.into(), blobs: BlobStore::open(dir.join("blobs"))?, durable };
+            Layout { root: dir.into(), blobs: BlobStore::open(dir, "jobtracker")?, durable };
         Ok(Self {
             layout,
             epoch,

@@ -1,0 +1,155 @@
+//! One attempt at a map or a reduce, from its empty directory to its outcome.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use millrun::engine::{MAP_OUTPUT_FILE, index};
+use millrun::model::{AttemptId, Counters, Split, TaskKind};
+use millrun::runner::protocol::{Assignment, Failure, TaskInput};
+use millrun_protocol::blocking;
+use millrun_protocol::heartbeat::{Log, MapOutputs, Outcome, Success};
+use millrun_storage::files;
+use tokio_util::sync::CancellationToken;
+
+use crate::localize::LocalJob;
+use crate::runner::{Runner, Watch};
+use crate::shuffle::{self, Lost};
+use crate::site::Site;
+
+const WORK_DIR: &str = "work";
+
+pub struct Attempt {
+    pub site: Arc<Site>,
+    pub job: Arc<LocalJob>,
+    pub id: AttemptId,
+    pub kill_switch: CancellationToken,
+}
+
+/// Why an attempt did not succeed.
+enum Stop {
+    Failed(Failure),
+    InputLost(Lost),
+    Killed,
+}
+
+impl From<anyhow::Error> for Stop {
+    fn from(error: anyhow::Error) -> Self {
+        error.downcast().map_or_else(|error| Self::Failed(Failure::from(&error)), Self::InputLost)
+    }
+}
+
+/// What is left to deal with, however the attempt ends.
+#[derive(Default)]
+struct Remains {
+    dir: Option<PathBuf>,
+    runner: Option<Runner>,
+    status: String,
+}
+
+impl Attempt {
+    /// Runs a map of `split`, or else a reduce of the map output at `locations`.
+    pub async fn run(self, split: Option<Split>, locations: Arc<MapOutputs>) -> (Outcome, Log) {
+        // The JobTracker gives a slot away as soon as it orders its attempt killed.
+        let _slot = self.site.runners.slot().await;
+        let mut remains = Remains::default();
+        let result = tokio::select! {
+            biased;
+            () = self.kill_switch.cancelled() => Err(Stop::Killed),
+            result = self.perform(split, &locations, &mut remains) => result,
+        };
+        let log = match remains.runner.take() {
+            Some(runner) if result.is_ok() => self.site.runners.keep(self.id.task.job, runner),
+            // A task that failed may have left its process in any state.
+            Some(runner) => runner.stop().await,
+            None => Log::default(),
+        };
+        let outcome = blocking(move || self.conclude(result, remains)).await;
+        (outcome, log)
+    }
+
+    async fn perform(
+        &self,
+        split: Option<Split>,
+        locations: &MapOutputs,
+        remains: &mut Remains,
+    ) -> Result<Success, Stop> {
+        let Self { site, job, id, .. } = self;
+        let brief = &job.brief;
+        let shipped = job.shipped_files(site).await?;
+        let dir = remains.dir.insert(site.disks.create_attempt_dir(*id)?);
+        let work_dir = dir.join(WORK_DIR);
+        shipped.link_into(&work_dir)?;
+        let mut shuffled = Counters::default();
+        let input = match split {
+            Some(split) => TaskInput::Map(split),
+            None => {
+                let fetch = shuffle::Fetch { site, reduce: id.task, policy: &brief.policy, dir };
+                TaskInput::Reduce(fetch.segments(locations, &mut shuffled).await?)
+            }
+        };
+        let assignment = Assignment {
+            attempt: *id,
+            work_dir,
+            scratch_dir: dir.clone(),
+            job_output: brief.output.clone(),
+            output_dir: brief.committer().attempt_dir(*id),
+            input,
+        };
+        let runner =
+            remains.runner.insert(site.runners.take(brief, &shipped, &site.millrun).await?);
+        let reply = runner.run(brief, assignment, Watch::new(brief, id.task.kind), |progress| {
+            remains.status.clone_from(&progress.status);
+            site.ledger().on_progress(*id, progress);
+        });
+        let mut success = reply.await?.map_err(|failure| match failure.damaged {
+            Some(map) => Stop::InputLost(Lost { maps: vec![map], cause: failure.message }),
+            None => Stop::Failed(failure),
+        })?;
+        success.counters.merge(&shuffled);
+        success.digest =
+            if self.has_map_output() { self.digest_of_output(dir)? } else { locations.digest };
+        Ok(success)
+    }
+
+    fn has_map_output(&self) -> bool {
+        self.id.task.kind == TaskKind::Map && self.job.brief.context.reduces > 0
+    }
+
+    fn digest_of_output(&self, dir: &Path) -> Result<u64> {
+        let (path, reduces) = (dir.join(MAP_OUTPUT_FILE), self.job.brief.context.reduces);
+        (File::open(&path).and_then(|file| index::digest(&file, reduces)))
+            .with_context(|| format!("cannot read {}", path.display()))
+    }
+
+    /// Removes what is no longer needed, and puts the result in the JobTracker's terms.
+    fn conclude(&self, result: Result<Success, Stop>, remains: Remains) -> Outcome {
+        if result.is_err() {
+            // The job's end removes whatever cannot be removed now.
+            let _ = fs::remove_dir_all(self.job.brief.committer().attempt_dir(self.id).path());
+        }
+        if let Some(dir) = &remains.dir {
+            if let Err(Stop::Failed(failure)) = &result {
+                self.site.disks.note_failure_in(dir, failure.out_of_space);
+            }
+            let keeps_output = result.is_ok() && self.has_map_output();
+            let unneeded = if keeps_output { &dir.join(WORK_DIR) } else { dir };
+            files::remove_tree(unneeded).unwrap_or_else(|error| log::warn!("{error:#}"));
+        }
+        match result {
+            Ok(success) => Outcome::Succeeded(success),
+            Err(Stop::Failed(failure))
+                if failure.out_of_space && self.site.config.is_embedded() =>
+            {
+                self.site.stop_for_lack_of_space(failure.message);
+                Outcome::Killed
+            }
+            Err(Stop::Failed(failure)) => {
+                Outcome::Failed { message: failure.message, status: remains.status }
+            }
+            Err(Stop::InputLost(Lost { maps, cause })) => Outcome::InputLost { maps, cause },
+            Err(Stop::Killed) => Outcome::Killed,
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! What a tracker has, and what the JobTracker has yet to hear. No socket, file, lock or clock.
+//!
+//! The caller has one beat open at a time. It may give that up for the next, and then must not pass
+//! on its reply.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use millrun::model::{AttemptId, JobId, TaskKind};
+use millrun::runner::protocol::Progress;
+use millrun_protocol::heartbeat::{
+    Action, AttemptEnd, BeatReply, Heartbeat, Hello, MapOutputs, Outcome, TrackerId, TrackerInfo,
+    Work,
+};
+use millrun_protocol::job::JobBrief;
+
+/// What the tracker is to do.
+#[derive(Debug)]
+pub enum Order {
+    Join(Arc<JobBrief>),
+    /// Ends in [`Ledger::on_ended`]. The locations are for a reduce.
+    Launch(AttemptId, Work, Arc<MapOutputs>),
+    Kill(AttemptId),
+    Purge(JobId),
+}
+
+#[derive(Default)]
+struct Job {
+    has_brief: bool,
+    locations: Arc<MapOutputs>,
+    map_outputs: BTreeSet<AttemptId>,
+}
+
+pub struct Ledger {
+    id: TrackerId,
+    beats: u64,
+    actions_received: u64,
+    owes_hello: bool,
+    jobs: BTreeMap<JobId, Job>,
+    /// Each with the progress that has not been sent.
+    running: BTreeMap<AttemptId, Option<Progress>>,
+    ended: Vec<AttemptEnd>,
+    /// How many of `ended` the open beat carries.
+    ended_sent: usize,
+    sickness: Option<String>,
+}
+
+impl Ledger {
+    pub fn new(id: TrackerId, map_outputs: Vec<AttemptId>) -> Self {
+        let mut jobs: BTreeMap<JobId, Job> = BTreeMap::new();
+        for map in map_outputs {
+            jobs.entry(map.task.job).or_default().map_outputs.insert(map);
+        }
+        Self {
+            id,
+            beats: 0,
+            actions_received: 0,
+            owes_hello: true,
+            jobs,
+            running: BTreeMap::new(),
+            ended: Vec::new(),
+            ended_sent: 0,
+            sickness: None,
+        }
+    }
+
+    pub fn next_beat(&mut self, info: &TrackerInfo) -> Heartbeat {
+        let hello = self.owes_hello.then(|| {
+            self.actions_received = 0;
+            Hello {
+                info: info.clone(),
+                jobs: self.jobs.keys().copied().collect(),
+                running: self.running.keys().copied().collect(),
+                map_outputs: self.jobs.values().flat_map(|job| &job.map_outputs).copied().collect(),
+            }
+        });
+        self.beats += 1;
+        self.ended_sent = self.ended.len();
+        let progress = self.running.iter_mut().filter_map(|(id, news)| Some((*id, news.take()?)));
+        Heartbeat {
+            tracker: self.id,
+            number: self.beats,
+            actions_received: self.actions_received,
+            hello,
+            progress: progress.collect(),
+            ended: self.ended.clone(),
+            sickness: self.sickness.clone(),
+        }
+    }
+
+    /// Takes the reply to the latest beat.
+    pub fn on_reply(&mut self, reply: BeatReply) -> Vec<Order> {
+        self.owes_hello = matches!(reply, BeatReply::SayHello);
+        let BeatReply::Actions(actions) = reply else { return Vec::new() };
+        self.ended.drain(..std::mem::take(&mut self.ended_sent));
+        self.actions_received += actions.len() as u64;
+        actions.into_iter().filter_map(|action| self.on_action(action)).collect()
+    }
+
+    /// The next JobTracker to answer may be another one.
+    pub fn on_disconnected(&mut self) {
+        self.owes_hello = true;
+    }
+
+    fn on_action(&mut self, action: Action) -> Option<Order> {
+        match action {
+            Action::Join(brief) => {
+                let job = self.jobs.entry(brief.id).or_default();
+                (!std::mem::replace(&mut job.has_brief, true)).then_some(Order::Join(brief))
+            }
+            Action::Locate(job, locations) => {
+                self.jobs.get_mut(&job)?.locations = locations;
+                None
+            }
+            Action::Launch(attempt, work) => {
+                self.running.insert(attempt, None);
+                let locations = self.jobs.get(&attempt.task.job).map(|job| job.locations.clone());
+                Some(Order::Launch(attempt, work, locations.unwrap_or_default()))
+            }
+            // One that has ended may have won, so its output stays.
+            Action::Kill(attempt) => {
+                self.running.contains_key(&attempt).then_some(Order::Kill(attempt))
+            }
+            Action::Purge(job) => self.jobs.remove(&job).map(|_| Order::Purge(job)),
+        }
+    }
+
+    pub fn on_progress(&mut self, attempt: AttemptId, progress: Progress) {
+        self.running.entry(attempt).and_modify(|news| *news = Some(progress));
+    }
+
+    pub fn on_ended(&mut self, end: AttemptEnd) {
+        self.running.remove(&end.attempt);
+        if let (TaskKind::Map, Outcome::Succeeded(_)) = (end.attempt.task.kind, &end.outcome)
+            && let Some(job) = self.jobs.get_mut(&end.attempt.task.job)
+        {
+            job.map_outputs.insert(end.attempt);
+        }
+        self.ended.push(end);
+    }
+
+    /// Returns whether that is news.
+    pub fn set_sickness(&mut self, sickness: Option<String>) -> bool {
+        std::mem::replace(&mut self.sickness, sickness) != self.sickness
+    }
+
+    pub fn has_progress(&self) -> bool {
+        self.running.values().any(Option::is_some)
+    }
+}

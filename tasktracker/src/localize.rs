@@ -1,0 +1,143 @@
+//! Brings a job's shipped files to this tracker, and unpacks them once for all its tasks.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::{OpenOptionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Error, Result};
+use millrun::model::JobId;
+use millrun_protocol::blocking;
+use millrun_protocol::data::{DataConnection, StagingRequest, TransferError};
+use millrun_protocol::job::{Form, JobBrief, Shipment};
+use millrun_protocol::net::Endpoint;
+use millrun_protocol::rpc::RETRY_PAUSE;
+use millrun_storage::{BlobId, BlobStore, archive, files};
+use tokio::sync::Mutex;
+
+use crate::disks::Disk;
+use crate::site::Site;
+
+pub struct LocalJob {
+    pub brief: Arc<JobBrief>,
+    shipped: Mutex<Option<Arc<ShippedFiles>>>,
+}
+
+#[derive(Default)]
+pub struct ShippedFiles {
+    /// Where each name in a task's working directory leads.
+    links: BTreeMap<OsString, PathBuf>,
+}
+
+impl LocalJob {
+    pub fn new(brief: Arc<JobBrief>) -> Self {
+        Self { brief, shipped: Mutex::default() }
+    }
+
+    /// The first attempt does the work. A later one does it again if the files have gone.
+    pub async fn shipped_files(&self, site: &Site) -> Result<Arc<ShippedFiles>> {
+        let mut shipped = self.shipped.lock().await;
+        let is_there = |files: &&Arc<ShippedFiles>| files.links.values().all(|path| path.exists());
+        if let Some(files) = shipped.as_ref().filter(is_there) {
+            return Ok(files.clone());
+        }
+        let mut outcome = Ok(ShippedFiles::default());
+        for disk in site.disks.in_turn() {
+            outcome = self.localize(disk, &site.config.jobtracker).await;
+            if outcome.is_ok() || disk.probe().is_ok() {
+                break;
+            }
+            disk.note_trouble();
+        }
+        Ok(shipped.insert(outcome?.into()).clone())
+    }
+
+    async fn localize(&self, disk: &Disk, jobtracker: &Endpoint) -> Result<ShippedFiles> {
+        let mut shipped = ShippedFiles::default();
+        for Shipment { blob, form } in &self.brief.shipments {
+            let file = obtain(*blob, self.brief.id, &disk.blobs, jobtracker).await?;
+            let job_dir = disk.job_dir(self.brief.id);
+            // Not to be left running when the attempt is killed, since the job's files go next.
+            tokio::task::block_in_place(|| shipped.unpack(file, form, &job_dir))?;
+        }
+        Ok(shipped)
+    }
+}
+
+impl ShippedFiles {
+    fn unpack(&mut self, mut blob: File, form: &Form, job_dir: &Path) -> Result<()> {
+        files::create_private_dir(job_dir)?;
+        let dir = tempfile::Builder::new().prefix("files-").tempdir_in(job_dir)?;
+        match form {
+            Form::File(name) => {
+                // Executable whatever it was on the client, as in Hadoop.
+                let mut options = File::options();
+                options.write(true).create_new(true).mode(0o755);
+                (options
+                    .open(dir.path().join(name))
+                    .and_then(|mut to| io::copy(&mut blob, &mut to)))
+                .with_context(|| format!("cannot copy {name} to {}", job_dir.display()))?;
+            }
+            Form::Archive(name) => archive::unpack(&blob, &dir.path().join(name))
+                .with_context(|| format!("cannot unpack {name}"))?,
+            Form::Bundle => {
+                archive::unpack(&blob, dir.path()).context("cannot unpack the bundle")?
+            }
+        }
+        for entry in fs::read_dir(dir.keep())? {
+            let entry = entry?;
+            self.links.insert(entry.file_name(), entry.path());
+        }
+        Ok(())
+    }
+
+    /// Where a path that is relative to the working directory leads.
+    pub fn resolve(&self, path: &Path) -> Option<PathBuf> {
+        let mut parts = path.iter();
+        Some(self.links.get(parts.next()?)?.iter().chain(parts).collect())
+    }
+
+    pub fn link_into(&self, work_dir: &Path) -> Result<()> {
+        fs::create_dir(work_dir)
+            .and_then(|()| {
+                self.links.iter().try_for_each(|(name, to)| symlink(to, work_dir.join(name)))
+            })
+            .with_context(|| format!("cannot prepare {}", work_dir.display()))
+    }
+}
+
+/// Waits out a JobTracker that is restarting, which is no fault of the task's.
+async fn obtain(blob: BlobId, job: JobId, blobs: &BlobStore, from: &Endpoint) -> Result<File> {
+    let cache = blobs.clone();
+    if let Some(file) = blocking(move || cache.get(blob)).await {
+        return Ok(file);
+    }
+    let incoming = blobs.incoming()?;
+    loop {
+        match download(blob, job, incoming.as_file(), from).await {
+            Ok(answer) => break answer.map_err(Error::msg)?,
+            Err(TransferError::Network(cause)) => log::warn!("cannot get a file of {job}: {cause}"),
+            Err(error) => return Err(error.into()),
+        }
+        tokio::time::sleep(RETRY_PAUSE).await;
+    }
+    let cache = blobs.clone();
+    blocking(move || cache.insert(blob, incoming)).await
+}
+
+async fn download(
+    blob: BlobId,
+    job: JobId,
+    to: &File,
+    from: &Endpoint,
+) -> Result<Result<(), String>, TransferError> {
+    let mut connection = DataConnection::open(from).await.map_err(io::Error::other)?;
+    connection.send(&StagingRequest::GetBlob { job, blob }).await?;
+    match connection.receive().await? {
+        Ok(len) => connection.receive_file(to, 0, len).await.map(Ok),
+        Err(refusal) => Ok(Err(refusal)),
+    }
+}

@@ -1,0 +1,68 @@
+//! Serves this tracker's map output to other trackers.
+
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+
+use anyhow::Result;
+use millrun_protocol::data::{DataConnection, FetchRequest, SegmentHeader};
+use millrun_protocol::net::{Endpoint, Listener};
+use tokio::task::{JoinSet, block_in_place};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::site::Site;
+
+/// Stops when dropped.
+pub struct Service {
+    /// For other trackers. Empty if there can be none.
+    pub address: String,
+    _serving: Option<AbortOnDropHandle<()>>,
+}
+
+impl Service {
+    /// `local_ip` is the address by which this host reaches the JobTracker.
+    pub async fn start(site: &Arc<Site>, local_ip: Option<IpAddr>) -> Result<Self> {
+        let config = &site.config;
+        let (Endpoint::Remote { credentials, .. }, Some(local_ip)) = (&config.jobtracker, local_ip)
+        else {
+            return Ok(Self { address: String::new(), _serving: None });
+        };
+        let any_port = SocketAddr::new(local_ip, 0).to_string();
+        let listen = config.listen.as_ref().unwrap_or(&any_port);
+        let (listener, bound) = Listener::bind(listen, credentials.clone()).await?;
+        let at = |ip| SocketAddr::new(ip, bound.port()).to_string();
+        let address = match &config.advertise {
+            Some(host) => host.parse().map_or_else(|_| format!("{host}:{}", bound.port()), at),
+            None if bound.ip().is_unspecified() => at(local_ip),
+            None => bound.to_string(),
+        };
+        let serving = AbortOnDropHandle::new(tokio::spawn(serve(listener, site.clone())));
+        Ok(Self { address, _serving: Some(serving) })
+    }
+}
+
+async fn serve(mut listener: Listener, site: Arc<Site>) {
+    let mut connections = JoinSet::new();
+    while let Some(incoming) = listener.accept().await {
+        while connections.try_join_next().is_some() {}
+        let site = site.clone();
+        connections.spawn(async move {
+            if let Err(error) = answer(DataConnection::new(incoming.stream), &site).await {
+                log::info!("a reduce did not take all of its input: {error:#}");
+            }
+        });
+    }
+}
+
+async fn answer(mut connection: DataConnection, site: &Site) -> Result<()> {
+    let FetchRequest { partition, maps } = connection.receive().await?;
+    for map in maps {
+        match block_in_place(|| super::find(&site.disks, map, partition)) {
+            Ok((_, file, extent)) => {
+                connection.send(&SegmentHeader::Ok((extent.len, extent.digest))).await?;
+                connection.send_file(&file, extent.offset, extent.len).await?;
+            }
+            Err(cause) => connection.send(&SegmentHeader::Err(cause)).await?,
+        }
+    }
+    Ok(connection.flush().await?)
+}

@@ -1,0 +1,64 @@
+//! What a tracker's concurrent parts share.
+
+use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard};
+
+use millrun::model::AttemptId;
+use millrun_protocol::heartbeat::TrackerId;
+use tokio::sync::{Notify, SetOnce};
+
+use crate::disks::Disks;
+use crate::ledger::Ledger;
+use crate::runner::Pool;
+use crate::{Config, OutOfSpace};
+
+pub struct Site {
+    pub config: Config,
+    pub id: TrackerId,
+    pub disks: Disks,
+    pub runners: Pool,
+    /// This binary, which runs the built-in jobs.
+    pub millrun: PathBuf,
+    /// Signalled when the ledger has something that should not wait for the next beat.
+    pub news: Notify,
+    ledger: Mutex<Ledger>,
+    out_of_space: SetOnce<String>,
+}
+
+impl Site {
+    pub fn new(
+        config: Config,
+        id: TrackerId,
+        disks: Disks,
+        millrun: PathBuf,
+        map_outputs: Vec<AttemptId>,
+    ) -> Self {
+        Self {
+            runners: Pool::new(config.slots as usize),
+            ledger: Mutex::new(Ledger::new(id, map_outputs)),
+            news: Notify::new(),
+            out_of_space: SetOnce::new(),
+            config,
+            id,
+            disks,
+            millrun,
+        }
+    }
+
+    pub fn ledger(&self) -> MutexGuard<'_, Ledger> {
+        lock(&self.ledger)
+    }
+
+    pub fn stop_for_lack_of_space(&self, cause: String) {
+        // The first cause is as good as any.
+        let _ = self.out_of_space.set(cause);
+    }
+
+    pub async fn out_of_space(&self) -> OutOfSpace {
+        OutOfSpace(self.out_of_space.wait().await.clone())
+    }
+}
+
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().expect("nothing panics under a tracker's locks")
+}
