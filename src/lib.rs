@@ -29,9 +29,12 @@
 //! same arguments. So `main` should only describe the job; the work belongs in its functions.
 
 // The modules are layered: each uses only those listed before it.
-//   sys, model, types, runner::protocol, task, input, output, engine, runner, api
+//   sys, model, types, runner::protocol, task, scanner, codec, writable, sequence, input, output,
+//   engine, runner, api
 // The hidden ones are shared with Millrun's other crates and are not part of the job API.
 mod api;
+#[doc(hidden)]
+pub mod codec;
 #[doc(hidden)]
 pub mod engine;
 pub mod input;
@@ -41,6 +44,9 @@ pub mod model;
 pub mod output;
 #[doc(hidden)]
 pub mod runner;
+mod scanner;
+#[doc(hidden)]
+pub mod sequence;
 #[doc(hidden)]
 pub mod sys;
 mod task;
@@ -48,11 +54,14 @@ mod task;
 mod testing;
 #[doc(hidden)]
 pub mod types;
+pub mod writable;
 
 pub use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 pub use api::{Derived, DerivedKey, Emitter, Job, Mapped, Reading, Ready, Values, args};
+pub use codec::Codec;
 pub use input::{InputFormat, Rows, TextLines, words};
 pub use model::Settings;
-pub use output::Output;
+pub use output::{Output, OutputFormat};
 pub use task::{Counter, Task};
 pub use types::{Key, Serde, SerdeValue, Text, Value};
+pub use writable::Writable;

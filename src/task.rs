@@ -148,6 +148,11 @@ impl Task {
         self.attempt
     }
 
+    /// Whether this stands in for a task while the client samples the input.
+    pub(crate) fn is_sample(&self) -> bool {
+        self.output_dir.is_none()
+    }
+
     /// A private directory on the tracker's disk, for spills.
     pub fn scratch_dir(&self) -> &Path {
         &self.scratch_dir

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use anyhow::Result;
 
 use crate::Task;
-use crate::input::{InputFile, InputFormat, Planning, Range, Split};
+use crate::input::{InputFile, InputFormat, Planning, Range, Split, read_range};
 use crate::model::counters::MAP_INPUT_RECORDS;
 
 /// The part of an input that does not depend on what its mapper writes to.
@@ -63,7 +63,7 @@ pub fn read_records<F: InputFormat>(
 ) -> Result<()> {
     for portion in portions {
         let mut records = 0;
-        let outcome = format.read(&portion.range, task, |record| {
+        let outcome = read_range(format, &portion.range, task, |record| {
             each(record)?;
             records += 1;
             if records == portion.max_records { Err(Enough.into()) } else { Ok(()) }

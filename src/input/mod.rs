@@ -1,25 +1,38 @@
 //! Input formats: how files become splits, and splits become records.
 
+mod binary;
+mod delimited;
 mod file;
 mod lines;
 mod listing;
+mod n_lines;
+mod named;
 mod planning;
 mod rows;
+mod skipping;
+mod stream;
 mod text;
 mod words;
+mod xml;
 
 use anyhow::Result;
+pub use binary::{EncodedPairs, SequenceFiles, WholeFiles};
 pub use file::FileReader;
 #[doc(hidden)]
 pub use lines::LineReader;
 #[doc(hidden)]
 pub use listing::{expand_glob, list_files};
+pub use n_lines::NLines;
+pub use named::NamedFormat;
 pub use planning::Planning;
 #[doc(hidden)]
 pub use planning::{default_reduces, reduces_setting};
 pub use rows::Rows;
-pub use text::TextLines;
+#[doc(hidden)]
+pub use skipping::read_range;
+pub use text::{KeyValueLines, TextLines};
 pub use words::{Words, words};
+pub use xml::XmlRecords;
 
 use crate::Task;
 pub use crate::model::{InputFile, Location, Range, Split};
@@ -41,6 +54,8 @@ pub trait InputFormat: 'static {
 
     /// Gives `each` the records that belong to `range`, in order, and stops at its first error.
     /// However a file is cut into ranges, each record must belong to exactly one.
+    ///
+    /// Tasks call this through `read_range`, which deals with corrupt input.
     fn read(
         &self,
         range: &Range,

@@ -63,7 +63,46 @@ impl<'a> Planning<'a> {
                 room = room.saturating_sub(len + FILE_COST);
             }
         }
+        Self::warn_of_unsplit(&splits, size);
         Ok(splits)
+    }
+
+    /// Hadoop's combined splits: each takes files, or pieces of them, until it has the maximum
+    /// split size. Without that setting there is one.
+    pub fn combined_splits(&self, can_split: impl Fn(&InputFile) -> bool) -> Result<Vec<Split>> {
+        let most = self.settings.number(settings::SPLIT_MAX_BYTES, 0..=i64::MAX as u64)?;
+        let most = most.filter(|&most| most > 0).unwrap_or(u64::MAX);
+        let (mut splits, mut ranges, mut size) = (Vec::new(), Vec::new(), 0);
+        for file in self.files()? {
+            let mut start = 0;
+            loop {
+                let len = match file.len - start {
+                    left if left <= most || !can_split(&file) => left,
+                    // Two halves, and not a full piece and a scrap.
+                    left => most.min(left / 2),
+                };
+                ranges.push(Range { file: Some(file.clone()), start, len });
+                (start, size) = (start + len, size + len);
+                if size >= most {
+                    splits.push(Split::new(std::mem::take(&mut ranges)));
+                    Self::check_split_count(splits.len() as u64)?;
+                    size = 0;
+                }
+                if start == file.len {
+                    break;
+                }
+            }
+        }
+        splits.extend((!ranges.is_empty()).then(|| Split::new(ranges)));
+        Self::warn_of_unsplit(&splits, most);
+        Ok(splits)
+    }
+
+    /// Says so on stderr if a compressed file keeps the job from having splits of `size` bytes.
+    pub fn warn_of_unsplit(splits: &[Split], size: u64) {
+        if let Some(warning) = unsplit_warning(splits, size) {
+            eprintln!("warning: {warning}");
+        }
     }
 
     /// Refuses a job with more maps than the JobTracker takes. Call it before making the splits.
@@ -87,6 +126,20 @@ impl<'a> Planning<'a> {
         let least = number(settings::SPLIT_MIN_BYTES, 0)?.unwrap_or(0);
         Ok(wanted.min(most.unwrap_or(u64::MAX)).max(least).max(1))
     }
+}
+
+fn unsplit_warning(splits: &[Split], size: u64) -> Option<String> {
+    let total: u64 = splits.iter().map(Split::size).sum();
+    let files = splits.iter().flat_map(|split| &split.ranges).flat_map(|range| &range.file);
+    let largest = files.filter(|file| !file.is_seekable()).max_by_key(|file| file.len)?;
+    // Among many files of its size, one leaves work enough for the other slots.
+    let holds_job_up = largest.len > size.saturating_add(size / 2).max(total / (2 * PIECES));
+    holds_job_up.then_some(format!(
+        "one map has to read all of {}, because {} data cannot be split\n\
+         help: to read it in parallel, store it as several files, uncompressed or as bzip2",
+        largest.location,
+        largest.codec()?
+    ))
 }
 
 /// The start and length of each of `pieces` nearly equal parts of `len`.

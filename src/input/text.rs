@@ -1,27 +1,29 @@
 //! Text files, line by line.
 
-use std::fmt;
-use std::fs::File;
-
 use anyhow::{Context, Result};
 
-use super::{FileReader, InputFile, InputFormat, LineReader, Location, Range};
+use super::delimited::Delimited;
+use super::stream::Stream;
+use super::{InputFile, InputFormat, LineReader, Range};
 use crate::Task;
+use crate::model::{Settings, settings};
 use crate::task::catch_panic;
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+const LONG_LINES: (&str, &str) = ("File Input Format Counters", "Lines skipped for their length");
 
-/// Lines as bytes, in any encoding, without their ends.
+/// Lines as bytes, without their ends.
 ///
-/// LF, CRLF and a lone CR each end a line. A UTF-8 byte order mark at a file's start is dropped.
+/// LF, CRLF and a lone CR each end a line, unless `textinputformat.record.delimiter` is set. A
+/// UTF-8 byte order mark at a file's start is dropped.
 #[derive(Clone, Copy, Debug)]
 pub struct TextLines;
 
 impl InputFormat for TextLines {
     type Record<'a> = &'a [u8];
 
-    fn can_split(&self, _file: &InputFile) -> bool {
-        true
+    fn can_split(&self, file: &InputFile) -> bool {
+        file.is_seekable()
     }
 
     #[inline]
@@ -31,59 +33,119 @@ impl InputFormat for TextLines {
         task: &Task,
         mut each: impl FnMut(&[u8]) -> Result<()>,
     ) -> Result<()> {
-        let file = range.file.as_ref().context("text input reads files")?;
-        let mut lines = LineReader::new(FileReader::open(range, task)?, range.start);
-        let mut offset = range.start;
-        let outcome = catch_panic(|| {
-            // A range owns the lines that start after its first byte, up to and including its end.
-            if range.start > 0 {
-                lines.next_line()?;
-            }
-            while lines.offset() <= range.end() {
-                offset = lines.offset();
-                let Some(mut line) = lines.next_line()? else { break };
-                if offset == 0 {
-                    line = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line);
-                    if line.is_empty() && file.len == BYTE_ORDER_MARK.len() as u64 {
-                        break;
-                    }
+        read_text(range, task, delimiter(task.settings()), |_, line| each(line))
+    }
+}
+
+/// Lines, each cut into a key and a value at its first tab. A line without one is all key.
+///
+/// `mapreduce.input.keyvaluelinerecordreader.key.value.separator` names another byte.
+#[derive(Clone, Copy, Debug)]
+pub struct KeyValueLines;
+
+impl InputFormat for KeyValueLines {
+    type Record<'a> = (&'a [u8], &'a [u8]);
+
+    fn can_split(&self, file: &InputFile) -> bool {
+        file.is_seekable()
+    }
+
+    fn read(
+        &self,
+        range: &Range,
+        task: &Task,
+        mut each: impl FnMut(Self::Record<'_>) -> Result<()>,
+    ) -> Result<()> {
+        // As in Hadoop, only the low byte of the first character counts.
+        let first = task.settings().get(settings::KEY_SEPARATOR).and_then(|s| s.chars().next());
+        let separator = first.unwrap_or('\t') as u8;
+        read_text(range, task, None, |_, line| {
+            each(match memchr::memchr(separator, line) {
+                Some(at) => (&line[..at], &line[at + 1..]),
+                None => (line, &[]),
+            })
+        })
+    }
+}
+
+pub(super) fn delimiter(settings: &Settings) -> Option<&[u8]> {
+    settings.get(settings::RECORD_DELIMITER).filter(|text| !text.is_empty()).map(str::as_bytes)
+}
+
+/// Where a line starts, and where the next one does.
+pub(super) type Span = std::ops::Range<u64>;
+
+/// Gives `each` the range's lines, or what lies between its delimiters.
+#[inline]
+pub(super) fn read_text(
+    range: &Range,
+    task: &Task,
+    delimiter: Option<&[u8]>,
+    mut each: impl FnMut(Span, &[u8]) -> Result<()>,
+) -> Result<()> {
+    let too_long = task.settings().number(settings::MAX_LINE_BYTES, 1..=u64::MAX)?;
+    let too_long = too_long.unwrap_or(u64::MAX);
+    let file = range.input_file()?;
+    let mut cutter = match delimiter {
+        None => Cutter::lines(range, task),
+        Some(delimiter) => Delimited::open(range, task, delimiter).map(Cutter::Delimited),
+    }
+    .with_context(|| file.location.clone())?;
+    let mut offset = 0;
+    // One loop for both cutters, so that `each` has one call site and is inlined.
+    let outcome = catch_panic(|| {
+        loop {
+            offset = cutter.offset();
+            let Some((mut line, len)) = cutter.next()? else { return Ok(()) };
+            if offset == 0 && line.starts_with(BYTE_ORDER_MARK) {
+                line = &line[BYTE_ORDER_MARK.len()..];
+                if len == BYTE_ORDER_MARK.len() {
+                    continue;
                 }
-                each(line)?;
             }
-            Ok(())
-        });
-        outcome.with_context(|| Place { file: file.location.clone(), offset })
-    }
-}
-
-/// A line of a file. Its number is counted only when an error is printed.
-struct Place {
-    file: Location,
-    offset: u64,
-}
-
-impl Place {
-    /// Beyond this, counting lines would hold the error up for too long.
-    const MAX_COUNTED_BYTES: u64 = 16 << 30;
-
-    fn line_number(&self) -> Option<u64> {
-        let file = File::open(self.file.path()).ok();
-        let mut lines =
-            LineReader::new(file.filter(|_| self.offset <= Self::MAX_COUNTED_BYTES)?, 0);
-        let mut number = 1;
-        while lines.offset() < self.offset {
-            lines.next_line().ok()??;
-            number += 1;
+            if len as u64 >= too_long {
+                task.count(LONG_LINES, 1);
+                continue;
+            }
+            each(offset..offset + len as u64, line)?;
         }
-        Some(number)
-    }
+    });
+    outcome.with_context(|| match &cutter {
+        Cutter::Lines(lines) => lines.source().place(offset).of_line(),
+        Cutter::Delimited(records) => records.source().place(offset),
+    })
 }
 
-impl fmt::Display for Place {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.line_number() {
-            Some(number) => write!(f, "{}, line {number}", self.file),
-            None => write!(f, "{}, the line at byte {}", self.file, self.offset),
+enum Cutter<'a> {
+    Lines(LineReader<Stream<'a>>),
+    Delimited(Delimited<'a>),
+}
+
+impl<'a> Cutter<'a> {
+    /// A range owns the lines that start after its first byte, up to and including its end.
+    fn lines(range: &'a Range, task: &'a Task) -> Result<Self> {
+        let mut lines = LineReader::from(Stream::text(range, task, |_| Ok(true))?);
+        if range.start > 0 {
+            lines.skip_line()?;
+        }
+        Ok(Self::Lines(lines))
+    }
+
+    #[inline(always)]
+    fn offset(&self) -> u64 {
+        match self {
+            Self::Lines(lines) => lines.offset(),
+            Self::Delimited(records) => records.offset(),
+        }
+    }
+
+    /// The range's next line, and its length with its ending.
+    #[inline(always)]
+    fn next(&mut self) -> std::io::Result<Option<(&[u8], usize)>> {
+        match self {
+            Self::Lines(lines) if lines.offset() > lines.source().owned.end => Ok(None),
+            Self::Lines(lines) => lines.next_with_len(),
+            Self::Delimited(records) => records.next_with_len(),
         }
     }
 }

@@ -27,6 +27,26 @@ pub const SORT_FACTOR: &str = "mapreduce.task.io.sort.factor";
 pub const SPLIT_MIN_BYTES: &str = "mapreduce.input.fileinputformat.split.minsize";
 pub const SPLIT_MAX_BYTES: &str = "mapreduce.input.fileinputformat.split.maxsize";
 pub const RECURSIVE_INPUT: &str = "mapreduce.input.fileinputformat.input.dir.recursive";
+pub const RECORD_DELIMITER: &str = "textinputformat.record.delimiter";
+pub const MAX_LINE_BYTES: &str = "mapreduce.input.linerecordreader.line.maxlength";
+pub const KEY_SEPARATOR: &str = "mapreduce.input.keyvaluelinerecordreader.key.value.separator";
+pub const LINES_PER_MAP: &str = "mapreduce.input.lineinputformat.linespermap";
+pub const XML_BEGIN: &str = "stream.recordreader.begin";
+pub const XML_END: &str = "stream.recordreader.end";
+pub const XML_SLOW_MATCH: &str = "stream.recordreader.slowmatch";
+pub const SKIP_CORRUPT: &str = "millrun.input.skip.corrupt";
+pub const CHECK_TEXT: &str = "millrun.input.check.text";
+pub const OUTPUT_FORMAT: &str = "mapreduce.job.outputformat.class";
+pub const LAZY_OUTPUT_FORMAT: &str = "mapreduce.output.lazyoutputformat.outputformat";
+pub const OUTPUT_KEY_CLASS: &str = "mapreduce.job.output.key.class";
+pub const OUTPUT_VALUE_CLASS: &str = "mapreduce.job.output.value.class";
+pub const COMPRESS_OUTPUT: &str = "mapreduce.output.fileoutputformat.compress";
+pub const OUTPUT_CODEC: &str = "mapreduce.output.fileoutputformat.compress.codec";
+pub const OUTPUT_COMPRESSION_TYPE: &str = "mapreduce.output.fileoutputformat.compress.type";
+pub const SEQUENCE_BLOCK_BYTES: &str = "io.seqfile.compress.blocksize";
+pub const ZLIB_LEVEL: &str = "zlib.compress.level";
+pub const BZIP2_BLOCK_SIZE: &str = "bzip2.compress.blocksize";
+pub const ZSTD_LEVEL: &str = "io.compression.codec.zstd.level";
 pub const OUTPUT_DIR: &str = "mapreduce.output.fileoutputformat.outputdir";
 pub const OUTPUT_SEPARATOR: &str = "mapreduce.output.textoutputformat.separator";
 pub const LOCAL_DIR: &str = "mapreduce.cluster.local.dir";
@@ -37,11 +57,14 @@ pub const LOCALITY_WAIT_MS: &str = "millrun.locality.wait.ms";
 pub const OLD_NAMES: &[(&str, &str)] = &[
     ("io.sort.factor", SORT_FACTOR),
     ("io.sort.mb", SORT_MB),
+    ("key.value.separator.in.input.line", KEY_SEPARATOR),
     ("mapred.input.dir.recursive", RECURSIVE_INPUT),
     ("mapred.job.map.memory.mb", MAP_MEMORY_MB),
     ("mapred.job.name", JOB_NAME),
     ("mapred.job.priority", JOB_PRIORITY),
     ("mapred.job.reduce.memory.mb", REDUCE_MEMORY_MB),
+    ("mapred.line.input.format.linespermap", LINES_PER_MAP),
+    ("mapred.linerecordreader.maxlength", MAX_LINE_BYTES),
     ("mapred.local.dir", LOCAL_DIR),
     ("mapred.map.max.attempts", MAP_ATTEMPTS),
     ("mapred.map.tasks", MAPS),
@@ -51,7 +74,12 @@ pub const OLD_NAMES: &[(&str, &str)] = &[
     ("mapred.max.split.size", SPLIT_MAX_BYTES),
     ("mapred.max.tracker.failures", FAILURES_PER_TRACKER),
     ("mapred.min.split.size", SPLIT_MIN_BYTES),
+    ("mapred.output.compress", COMPRESS_OUTPUT),
+    ("mapred.output.compression.codec", OUTPUT_CODEC),
+    ("mapred.output.compression.type", OUTPUT_COMPRESSION_TYPE),
     ("mapred.output.dir", OUTPUT_DIR),
+    ("mapred.output.key.class", OUTPUT_KEY_CLASS),
+    ("mapred.output.value.class", OUTPUT_VALUE_CLASS),
     ("mapred.reduce.max.attempts", REDUCE_ATTEMPTS),
     ("mapred.reduce.tasks", REDUCES),
     ("mapred.reduce.tasks.speculative.execution", REDUCE_SPECULATIVE),

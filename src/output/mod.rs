@@ -1,50 +1,70 @@
 //! Writes a task's part file.
 
 mod file;
-
-use std::io::Write;
+mod part;
+mod spec;
 
 use anyhow::{Error, Result};
+pub use spec::{OutputFormat, OutputSpec};
 
-use self::file::OutputFile;
+use self::part::Part;
 use crate::Task;
-use crate::model::{TaskKind, counters, settings};
+use crate::model::{TaskKind, counters};
 use crate::types::{Buffer, Text};
+use crate::writable::Writable;
 
 const WRITE_BYTES: usize = 256 << 10;
 
-/// Where a reducer, or the mapper of a map-only job, writes its results.
+/// Where a reducer, or the mapper of a map-only job, writes its results. The job's settings choose
+/// the [`OutputFormat`] and the compression.
 ///
 /// Writing never returns an error. If it fails, the task fails when the job's function returns.
 pub struct Output<'t> {
     task: &'t Task,
-    file: OutputFile<'t>,
+    part: Part<'t>,
+    format: OutputFormat,
     buffer: Buffer,
+    /// Holds a key and a value as text, on their way into a binary format.
+    scratch: Option<Buffer>,
     separator: Vec<u8>,
     records: u64,
     error: Option<Error>,
 }
 
 impl<'t> Output<'t> {
-    /// Writes a line of `key`, a tab and `value`.
+    /// Writes a line of `key`, a tab and `value`. A binary format gets the two as text.
     #[inline(always)]
     pub fn emit(&mut self, key: impl Text, value: impl Text) {
+        if self.format != OutputFormat::Text {
+            return self.write_as_text(key, value);
+        }
         key.write_text(&mut self.buffer);
         match self.separator[..] {
             [byte] => self.buffer.put_array([byte]),
             _ => self.buffer.put(&self.separator),
         }
-        self.line(value);
+        self.end_line(value);
     }
 
-    /// Writes `text` as a line.
+    /// Writes `text` as a line. A binary format gets it as a key with an empty value.
     #[inline(always)]
     pub fn line(&mut self, text: impl Text) {
-        text.write_text(&mut self.buffer);
-        self.buffer.put_array([b'\n']);
-        self.records += 1;
-        if self.buffer.len() >= WRITE_BYTES {
-            self.write_out();
+        if self.format != OutputFormat::Text {
+            return self.write_as_text(text, "");
+        }
+        self.end_line(text);
+    }
+
+    /// Writes a key and a value that keep their types in a binary format. A line of text leaves out
+    /// whichever is [`Writable::Null`].
+    #[inline]
+    pub fn write<'a>(&mut self, key: impl Into<Writable<'a>>, value: impl Into<Writable<'a>>) {
+        match (self.format, key.into(), value.into()) {
+            (OutputFormat::Text, Writable::Null, Writable::Null) => self.end_record(),
+            (OutputFormat::Text, only, Writable::Null)
+            | (OutputFormat::Text, Writable::Null, only) => self.line(only),
+            (OutputFormat::Text, key, value) => self.emit(key, value),
+            (_, key, value) => self.write_binary(key, value),
         }
     }
 
@@ -53,9 +73,46 @@ impl<'t> Output<'t> {
         self.task
     }
 
+    #[inline(always)]
+    fn end_line(&mut self, text: impl Text) {
+        text.write_text(&mut self.buffer);
+        self.buffer.put_array([b'\n']);
+        self.end_record();
+    }
+
+    #[inline(always)]
+    fn end_record(&mut self) {
+        self.records += 1;
+        if self.buffer.len() >= WRITE_BYTES {
+            self.write_out();
+        }
+    }
+
+    #[inline(never)]
+    fn write_as_text(&mut self, key: impl Text, value: impl Text) {
+        let mut scratch = self.scratch.take().unwrap_or_default();
+        scratch.clear();
+        key.write_text(&mut scratch);
+        let key_len = scratch.len();
+        value.write_text(&mut scratch);
+        let (key, value) = scratch.split_at(key_len);
+        self.write_binary(Writable::Text(key), Writable::Text(value));
+        self.scratch = Some(scratch);
+    }
+
+    fn write_binary(&mut self, key: Writable, value: Writable) {
+        if let OutputFormat::Encoded(encoding) = self.format {
+            encoding.put(key, &mut self.buffer);
+            encoding.put(value, &mut self.buffer);
+        } else if self.error.is_none() {
+            self.error = self.part.write_pair(key, value).err();
+        }
+        self.end_record();
+    }
+
     fn write_out(&mut self) {
-        if self.error.is_none() {
-            self.error = self.file.write_all(&self.buffer).err().map(Error::from);
+        if self.error.is_none() && !self.buffer.is_empty() {
+            self.error = self.part.write_bytes(&self.buffer).err();
         }
         self.buffer.clear();
     }
@@ -63,13 +120,19 @@ impl<'t> Output<'t> {
 
 #[doc(hidden)]
 impl<'t> Output<'t> {
-    /// Creates the task's `part-NNNNN`.
+    /// Creates the task's `part-NNNNN`, as the job's settings describe it.
     pub fn create(task: &'t Task) -> Result<Self> {
+        Self::create_as(task, OutputSpec::from_settings(task.settings())?)
+    }
+
+    pub fn create_as(task: &'t Task, spec: OutputSpec) -> Result<Self> {
         Ok(Self {
             task,
-            file: OutputFile::create(task, &format!("part-{:05}", task.index()))?,
+            format: spec.format,
+            separator: spec.separator.clone(),
+            part: Part::create(task, spec)?,
             buffer: Buffer::default(),
-            separator: task.settings().get(settings::OUTPUT_SEPARATOR).unwrap_or("\t").into(),
+            scratch: None,
             records: 0,
             error: None,
         })
@@ -91,6 +154,7 @@ impl<'t> Output<'t> {
             _ => counters::REDUCE_OUTPUT_RECORDS,
         };
         self.task.count(counter, self.records);
-        self.check()
+        self.check()?;
+        self.part.finish()
     }
 }
