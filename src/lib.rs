@@ -42,6 +42,7 @@ pub mod input;
 pub mod model;
 #[doc(hidden)]
 pub mod output;
+mod positions;
 #[doc(hidden)]
 pub mod runner;
 mod scanner;
@@ -57,11 +58,13 @@ pub mod types;
 pub mod writable;
 
 pub use anyhow::{Context, Error, Result, anyhow, bail, ensure};
-pub use api::{Derived, DerivedKey, Emitter, Job, Mapped, Reading, Ready, Values, args};
+pub use api::{Derived, DerivedKey, Emitter, Job, Mapped, Reading, Ready, Values};
 pub use codec::Codec;
 pub use input::{InputFormat, Rows, TextLines, words};
 pub use model::Settings;
 pub use output::{Output, OutputFormat};
+pub use positions::positions;
+pub use runner::args;
 pub use task::{Counter, Task};
 pub use types::{Key, Serde, SerdeValue, Text, Value};
 pub use writable::Writable;

@@ -76,6 +76,26 @@ pub fn enlarge_pipe(pipe: impl AsFd) {
     let _ = pipe;
 }
 
+/// Whether files in `dir` are kept in memory, and not on a disk.
+pub fn is_in_memory(dir: &std::path::Path) -> bool {
+    #[cfg(target_os = "linux")]
+    {
+        const TMPFS_AND_RAMFS: [u32; 2] = [0x0102_1994, 0x8584_58f6];
+        let Ok(dir) = File::open(dir) else { return false };
+        // SAFETY: all zeros is a valid `statfs`, which the call fills in.
+        unsafe {
+            let mut info: libc::statfs = std::mem::zeroed();
+            libc::fstatfs(dir.as_raw_fd(), &mut info) == 0
+                && TMPFS_AND_RAMFS.contains(&(info.f_type as u32))
+        }
+    }
+    #[cfg(not(target_os = "linux"))]
+    {
+        let _ = dir;
+        false
+    }
+}
+
 /// Takes over standard input and leaves `/dev/null` in its place.
 pub fn take_stdin() -> io::Result<OwnedFd> {
     let taken = io::stdin().as_fd().try_clone_to_owned()?;

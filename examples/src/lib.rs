@@ -1,1 +1,113 @@
+//! The jobs behind `millrun example`. Each could be a program of its own: they use the public API.
 
+mod columns;
+mod decimal;
+mod generate;
+mod grep;
+mod join;
+mod sort;
+mod sum;
+mod wordcount;
+
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::process::ExitCode;
+
+use clap::{Args, Parser};
+use millrun::Ready;
+use regex::bytes::Regex;
+
+/// Runs an example job. Each also takes -D NAME=VALUE, --jobtracker, --secret-file and --resume.
+#[derive(Parser)]
+#[command(name = "millrun example", bin_name = "millrun example")]
+enum Example {
+    /// Counts the words between white space
+    Wordcount(Paths),
+    /// Sorts lines by their bytes. The parts, in order, form one sorted file
+    Sort(Paths),
+    /// Adds up one tab-separated column for each value of another, exactly
+    Sum {
+        /// The column to group by, from 1
+        #[arg(long, default_value = "1")]
+        key: NonZeroUsize,
+        /// The column to add up
+        #[arg(long, default_value = "2")]
+        value: NonZeroUsize,
+        #[command(flatten)]
+        paths: Paths,
+    },
+    /// Joins two tab-separated tables: the key, the other left columns, the other right columns
+    Join {
+        /// The left table's key column, from 1
+        #[arg(long, default_value = "1")]
+        left_key: NonZeroUsize,
+        /// The right table's key column
+        #[arg(long, default_value = "1")]
+        right_key: NonZeroUsize,
+        /// The table with fewer rows for each key, which are held in memory
+        left: OsString,
+        /// The other table
+        right: OsString,
+        /// A directory that does not exist yet
+        output: OsString,
+    },
+    /// Counts the matches of a regular expression, and lists the most frequent first
+    Grep {
+        /// A file, a directory or a glob
+        input: OsString,
+        /// A directory that does not exist yet
+        output: OsString,
+        #[arg(allow_hyphen_values = true)]
+        regex: Regex,
+        /// Count this group of each match, and not all of it
+        #[arg(default_value = "0")]
+        group: usize,
+    },
+    /// Writes the input of a benchmark
+    Generate {
+        table: generate::Table,
+        /// In bytes, as in 5000, 20MB or 1GiB. Pages match the visits of this size
+        #[arg(long, default_value = "1GB")]
+        size: bytesize::ByteSize,
+        /// A directory that does not exist yet
+        output: OsString,
+    },
+}
+
+#[derive(Args)]
+struct Paths {
+    /// Files, directories or globs
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<OsString>,
+    /// A directory that does not exist yet
+    output: OsString,
+}
+
+impl Paths {
+    fn give_to(self, job: Ready) -> Ready {
+        job.inputs(self.inputs).output(self.output)
+    }
+}
+
+/// Runs the example that `args` start with.
+pub fn run(args: Vec<OsString>) -> ExitCode {
+    let job = match Example::parse_from([OsString::new()].into_iter().chain(args)) {
+        Example::Wordcount(paths) => paths.give_to(wordcount::job()),
+        Example::Sort(paths) => paths.give_to(sort::job()),
+        Example::Sum { key, value, paths } => paths.give_to(sum::job(key, value)),
+        Example::Join { left_key, right_key, left, right, output } => {
+            join::job((left, left_key), (right, right_key)).output(output)
+        }
+        Example::Grep { regex, group, .. } if group >= regex.captures_len() => {
+            eprintln!("error: the regular expression has no group {group}");
+            return ExitCode::from(2);
+        }
+        Example::Grep { input, output, regex, group } => {
+            grep::job(regex, group).inputs([input]).output(output)
+        }
+        Example::Generate { table, size, output } => {
+            generate::job(table, size.as_u64()).output(output)
+        }
+    };
+    job.run()
+}

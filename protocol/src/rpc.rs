@@ -56,6 +56,12 @@ pub trait JobTracker {
 #[error("lost the connection to the JobTracker: {0}")]
 pub struct Disconnected(String);
 
+impl From<std::io::Error> for Disconnected {
+    fn from(cause: std::io::Error) -> Self {
+        Self(cause.to_string())
+    }
+}
+
 /// One control connection. After an error it is to be dropped, which closes it.
 pub struct Link {
     client: JobTrackerClient,

@@ -2,7 +2,6 @@
 //!
 //! A map task's records flow `source` → [`Emitter`] → `combine` → `route` → the engine's collector.
 
-mod arguments;
 mod builder;
 mod combine;
 mod emitter;
@@ -13,7 +12,6 @@ mod source;
 mod stage;
 mod values;
 
-pub use arguments::args;
 pub use builder::{Job, Mapped, Reading};
 pub use emitter::Emitter;
 pub use ready::Ready;

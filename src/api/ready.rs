@@ -6,13 +6,12 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 
-use super::arguments::{StandardArguments, USAGE};
 use super::stage::Stage;
 use crate::engine::Merger;
 use crate::input::{Planning, Split, default_reduces, reduces_setting};
 use crate::model::{CacheFile, CacheKind, JobId, Location, Settings, TaskKind, settings};
 use crate::runner::protocol::{JobContext, Plan, PlanRequest};
-use crate::runner::{self, Program};
+use crate::runner::{self, Program, StandardArguments, USAGE};
 use crate::{Job, Task};
 
 /// A job, or a chain of jobs, that can be run.

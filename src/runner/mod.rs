@@ -1,10 +1,12 @@
 //! The job's side of the runner protocol: plans for the client, and runs tasks for a tracker.
 
+mod arguments;
 mod launch;
 pub mod protocol;
 mod serve;
 
 use anyhow::Result;
+pub use arguments::{StandardArguments, USAGE, args};
 pub use launch::ENV_MILLRUN;
 pub use serve::ExitStatus;
 

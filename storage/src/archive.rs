@@ -116,7 +116,7 @@ fn unpack_tar(archive: impl Read, dir: &Path) -> Result<()> {
     Ok(())
 }
 
-fn check_stays_inside(name: &Path) -> Result<()> {
+pub fn check_stays_inside(name: &Path) -> Result<()> {
     if !name.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
         bail!("its entry {name:?} points outside its folder");
     }

@@ -52,7 +52,8 @@ impl Attempt {
     /// Runs a map of `split`, or else a reduce of the map output at `locations`.
     pub async fn run(self, split: Option<Split>, locations: Arc<MapOutputs>) -> (Outcome, Log) {
         // The JobTracker gives a slot away as soon as it orders its attempt killed.
-        let _slot = self.site.runners.slot().await;
+        let site = self.site.clone();
+        let _slot = site.runners.slot().await;
         let mut remains = Remains::default();
         let result = tokio::select! {
             biased;

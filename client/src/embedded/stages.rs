@@ -1,0 +1,108 @@
+//! What a client has started, so that it can be resumed or cleared away.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use anyhow::Result;
+use millrun::model::{JobId, Location, settings};
+use millrun_protocol::job::JobSpec;
+use millrun_storage::{BlobId, Committer, files};
+use serde::{Deserialize, Serialize};
+
+const FILE_NAME: &str = "stages.json";
+
+/// One job of a chain.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Stage {
+    pub job: JobId,
+    /// Where the chain's last stage writes.
+    pub final_output: Location,
+    pub is_last: bool,
+    pub fingerprint: Option<Fingerprint>,
+}
+
+impl Stage {
+    /// A stage that has yet to be given its job id.
+    pub fn new(final_output: Location, is_last: bool, fingerprint: Option<Fingerprint>) -> Self {
+        Self { job: JobId::default(), final_output, is_last, fingerprint }
+    }
+
+    pub fn output(&self) -> Location {
+        if self.is_last {
+            self.final_output.clone()
+        } else {
+            self.final_output.hidden_sibling(format_args!("{}-output", self.job))
+        }
+    }
+
+    /// Removes all that the job has written, but for a final output. It must have ended.
+    pub fn remove_leftovers(&self) {
+        let output = self.output();
+        let removed = Committer::new(&output, self.job)
+            .discard()
+            .and_then(|()| if self.is_last { Ok(()) } else { files::remove_tree(output.path()) });
+        removed.unwrap_or_else(|error| say!("warning: {error:#}"));
+    }
+}
+
+/// None if the file is missing or damaged: the run then starts afresh.
+pub fn load(dir: &Path) -> Vec<Stage> {
+    let bytes = std::fs::read(dir.join(FILE_NAME)).unwrap_or_default();
+    serde_json::from_slice(&bytes).unwrap_or_default()
+}
+
+pub fn save(dir: &Path, stages: &[Stage]) -> Result<()> {
+    files::replace(&dir.join(FILE_NAME), &serde_json::to_vec(stages)?, false)
+}
+
+/// All that a job's output depends on, as far as Millrun can see.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Fingerprint {
+    program: BlobId,
+    input: BlobId,
+    settings: BlobId,
+}
+
+impl Fingerprint {
+    pub fn of(spec: &JobSpec) -> Self {
+        let brief = &spec.brief;
+        let ranges = spec.splits.iter().flat_map(|split| &split.ranges);
+        let files = ranges.filter(|range| range.start == 0).filter_map(|range| range.file.as_ref());
+        let inputs: Vec<_> = files.map(|file| version(file.location.path())).collect();
+
+        // A command such as "python3 /jobs/map.py" names its script without shipping it.
+        let words = brief.program.args.iter().flat_map(|arg| arg.to_str());
+        let words = words.flat_map(|arg| arg.split([' ', '\'', '"'])).map(Path::new);
+        let millrun = std::env::current_exe().unwrap_or_default();
+        let is_input = |path: &Path| inputs.contains(&version(path));
+        let named = words.chain([&*millrun]).filter(|path| path.is_file() && !is_input(path));
+        let named: Vec<_> = named.map(version).collect();
+
+        let is_local = |name| [settings::LOCAL_DIR, settings::LOCAL_SLOTS].contains(&name);
+        let settings = brief.context.settings.iter().filter(|(name, _)| !is_local(*name));
+        Self {
+            program: digest(&(&brief.program, &brief.shipments, named)),
+            input: digest(&inputs),
+            settings: digest(&(settings.collect::<Vec<_>>(), &spec.splits)),
+        }
+    }
+
+    /// What differs, as the subject of "changed".
+    pub fn difference(&self, other: &Self) -> Option<&'static str> {
+        let parts = [
+            (self.input != other.input, "the input has"),
+            (self.program != other.program, "the program, its arguments or its files have"),
+            (self.settings != other.settings, "the settings have"),
+        ];
+        parts.into_iter().find_map(|(differs, subject)| differs.then_some(subject))
+    }
+}
+
+/// Changes whenever the file does: no program can set its change time.
+fn version(path: &Path) -> Option<(u64, u64, i64, i64)> {
+    path.metadata().ok().map(|it| (it.ino(), it.len(), it.ctime(), it.ctime_nsec()))
+}
+
+fn digest(value: &impl Serialize) -> BlobId {
+    BlobId::of_bytes(&serde_json::to_vec(value).expect("the value is plain data"))
+}

@@ -1,0 +1,120 @@
+//! The `millrun` command.
+
+/// Prints a line to stderr. A job goes on when nobody reads it.
+macro_rules! say {
+    ($($text:tt)*) => {{
+        let line = format!("{}\n", format_args!($($text)*));
+        let _ = std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes());
+    }};
+}
+
+mod builtin;
+mod bundle;
+mod daemons;
+mod embedded;
+mod jobs;
+mod master;
+mod render;
+mod submit;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::Parser;
+use millrun::runner::ExitStatus;
+use rustix::process::{Resource, getrlimit, setrlimit};
+
+use self::builtin::Builtin;
+use self::submit::Source;
+
+/// MapReduce over files, on this machine or on a cluster.
+#[derive(Parser)]
+#[command(name = "millrun", version)]
+enum Command {
+    /// Runs any programs as mapper and reducer, with Hadoop Streaming's arguments
+    Streaming,
+    /// Runs an example job: wordcount, sort, sum, join, grep or generate
+    Example,
+    /// Runs a bundle, a directory with a millrun.toml, or a Rust job's program
+    Submit,
+    /// Packs a directory with a millrun.toml into one file that `submit` runs
+    Bundle {
+        dir: PathBuf,
+        /// The file to write
+        #[arg(short, long)]
+        output: PathBuf,
+    },
+    /// Lists, inspects and kills a cluster's jobs
+    Job(jobs::Arguments),
+    /// Runs a cluster's master
+    Jobtracker(daemons::JobTrackerArguments),
+    /// Runs one of a cluster's workers
+    Tasktracker(daemons::TaskTrackerArguments),
+}
+
+fn main() -> ExitCode {
+    let args: Vec<OsString> = std::env::args_os().collect();
+    if let Some(code) = Builtin::serve_if_asked(&args) {
+        return code;
+    }
+    run(args).unwrap_or_else(|error| {
+        say!("error: {error:#}");
+        error.downcast_ref().map_or(ExitCode::FAILURE, |status: &ExitStatus| status.code.into())
+    })
+}
+
+fn run(mut args: Vec<OsString>) -> Result<ExitCode> {
+    // What follows a command that runs a job is that job's to parse.
+    let runs_job = |name: &OsString| name == "streaming" || name == "example" || name == "submit";
+    let job_args = if args.get(1).is_some_and(runs_job) { args.split_off(2) } else { Vec::new() };
+    let command = Command::parse_from(args);
+    let is_daemon = matches!(command, Command::Jobtracker(_) | Command::Tasktracker(_));
+    start_logging(if is_daemon { "info" } else { "error" });
+    raise_open_file_limit();
+
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    if !is_daemon {
+        runtime.worker_threads(1);
+    }
+    let runtime = runtime.enable_all().build().context("cannot start threads")?;
+    let outcome = runtime.block_on(async {
+        match command {
+            Command::Streaming => {
+                return submit::run(Source::Builtin(Builtin::Streaming), job_args).await;
+            }
+            Command::Example => {
+                return submit::run(Source::Builtin(Builtin::Example), job_args).await;
+            }
+            Command::Submit => return submit::run(Source::FirstArgument, job_args).await,
+            Command::Bundle { dir, output } => bundle::write(&dir, &output),
+            Command::Job(arguments) => jobs::run(arguments).await,
+            Command::Jobtracker(arguments) => daemons::jobtracker(arguments).await,
+            Command::Tasktracker(arguments) => daemons::tasktracker(arguments).await,
+        }
+        .map(|()| ExitCode::SUCCESS)
+    });
+    runtime.shutdown_background();
+    outcome
+}
+
+/// `MILLRUN_LOG` sets the level. Libraries stay quiet unless it names them.
+fn start_logging(level: &str) {
+    let wanted = std::env::var("MILLRUN_LOG").unwrap_or_else(|_| level.into());
+    let is_level = wanted.parse::<log::LevelFilter>().is_ok();
+    let filters = if is_level { format!("millrun={wanted}") } else { wanted };
+    env_logger::Builder::new().parse_filters(&filters).format_target(false).init();
+}
+
+/// A daemon has a connection for each tracker and each fetch. Tasks inherit the limit, and some
+/// programs close every descriptor up to it, so it stays modest.
+fn raise_open_file_limit() {
+    let mut limit = getrlimit(Resource::Nofile);
+    let wanted = limit.maximum.unwrap_or(u64::MAX).min(16_384);
+    if limit.current.is_some_and(|current| current < wanted) {
+        limit.current = Some(wanted);
+        // The present limit is enough for most clusters.
+        let _ = setrlimit(Resource::Nofile, limit);
+    }
+}

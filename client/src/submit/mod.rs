@@ -1,0 +1,107 @@
+//! Runs a job: `package` gathers its files, `planner` asks its program for splits, and `session`
+//! takes each of its stages through a JobTracker.
+
+mod interruption;
+mod package;
+mod planner;
+mod progress;
+mod session;
+mod staging;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use millrun::model::{GenericOptions, Location};
+use millrun::runner::ExitStatus;
+use millrun::runner::protocol::PlanRequest;
+
+use self::interruption::{Interruption, Interruptions};
+use self::package::Package;
+use self::planner::{Planner, Started};
+use self::session::Session;
+use crate::builtin::Builtin;
+use crate::master::{self, Master};
+
+const USAGE: &str = "\
+usage: millrun submit BUNDLE-OR-PROGRAM [OPTIONS] [THE JOB'S ARGUMENTS]
+
+  -D NAME=VALUE              a setting
+  -files PATH[#NAME],...     files for the tasks' working directories
+  -archives PATH[#NAME],...  zip or tar files to unpack there
+  --jobtracker HOST:PORT     run on a cluster, not in this process
+  --secret-file FILE         the cluster's secret
+  --resume                   keep the finished tasks of a run that was cut short";
+
+/// Hadoop Streaming's exit status for a job that could not be submitted.
+const STREAMING_NOT_SUBMITTED: u8 = 5;
+
+pub enum Source {
+    Builtin(Builtin),
+    /// A bundle or a program.
+    FirstArgument,
+}
+
+pub async fn run(source: Source, args: Vec<OsString>) -> Result<ExitCode> {
+    let options = GenericOptions::extract(args)?;
+    let is_streaming = matches!(source, Source::Builtin(Builtin::Streaming));
+    plan_and_run(source, options).await.map_err(|error| {
+        let code = match error.downcast_ref() {
+            Some(Interruption::Cancel) => 130,
+            Some(Interruption::Leave) => 143,
+            None if is_streaming && !error.is::<ExitStatus>() => STREAMING_NOT_SUBMITTED,
+            _ => return error,
+        };
+        ExitStatus { code, error }.into()
+    })
+}
+
+async fn plan_and_run(source: Source, options: GenericOptions) -> Result<ExitCode> {
+    let GenericOptions { settings: given, cache, jobtracker, secret_file, resume, mut rest } =
+        options;
+    let mut interruptions = Interruptions::listen()?;
+    let package = match (source, rest.first()) {
+        (Source::Builtin(builtin), _) => Package::builtin(builtin, rest)?,
+        (Source::FirstArgument, Some(first)) if first != "--help" && first != "-h" => {
+            Package::open(&PathBuf::from(rest.remove(0)), rest, &given)?
+        }
+        (Source::FirstArgument, first) => {
+            say!("{USAGE}");
+            return Ok(ExitCode::from(if first.is_some() { 0 } else { 2 }));
+        }
+    };
+    let mut planner = match interruptions.guard(Planner::start(&package)).await?? {
+        Started::Ready(planner) => planner,
+        Started::Ended(code) => return Ok(code.into()),
+    };
+    let cluster = match master::cluster(jobtracker, secret_file)? {
+        Some(endpoint) => Some(interruptions.guard(Master::connect(endpoint)).await??),
+        None => None,
+    };
+    ensure!(
+        !resume || cluster.is_none(),
+        "--resume is for jobs that run without a cluster\n\
+         help: a cluster's job goes on without its client; see `millrun job list`"
+    );
+
+    let mut settings = package.settings.clone();
+    settings.overlay(&given);
+    let bundle_dir =
+        package.unpacked.as_ref().map(|dir| Location::parse(dir.path())).transpose()?;
+    let mut request = PlanRequest { stage: 0, previous: None, settings, cache, bundle_dir };
+    let mut plan = interruptions.guard(planner.plan(request.clone())).await??;
+
+    let mut session = Session::open(cluster, &plan, resume, interruptions).await?;
+    let stages = async {
+        while !plan.is_last_stage {
+            request.previous = Some(session.run_stage(plan, &package).await?);
+            request.stage += 1;
+            plan = session.interruptions.guard(planner.plan(request.clone())).await??;
+        }
+        drop(planner);
+        session.run_stage(plan, &package).await
+    };
+    let outcome = stages.await.map(drop);
+    session.close(outcome).await.map(|()| ExitCode::SUCCESS)
+}

@@ -1,0 +1,94 @@
+//! Follows a job: with a bar on a terminal, and in plain lines elsewhere.
+
+use std::io::IsTerminal;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use millrun::model::JobId;
+use millrun_protocol::report::JobReport;
+
+use crate::master::Master;
+use crate::render::{self, printable};
+
+/// Retries beyond this are counted, and not shown.
+const MAX_WARNINGS: u32 = 10;
+
+#[derive(Default)]
+struct View {
+    bar: Option<ProgressBar>,
+    line: String,
+    obstacle: Option<String>,
+    failures_seen: u32,
+}
+
+/// Returns the job's last report.
+pub async fn follow(master: &mut Master, job: JobId) -> Result<JobReport> {
+    let is_terminal =
+        std::io::stderr().is_terminal() && std::env::var_os("TERM").is_some_and(|it| it != "dumb");
+    let wait = Duration::from_millis(if is_terminal { 200 } else { 1_000 });
+    let mut view = View { bar: is_terminal.then(new_bar), ..View::default() };
+    loop {
+        let report = master
+            .insist(async |link| {
+                link.call(|client, context| client.job_report(context, job, wait)).await
+            })
+            .await
+            .with_context(|| {
+                format!(
+                    "the JobTracker no longer knows {job}\n\
+                     help: if it was started with another --dir, submit the job again"
+                )
+            })?;
+        view.update(&report);
+        if report.job.state.has_ended() {
+            return Ok(report);
+        }
+    }
+}
+
+fn new_bar() -> ProgressBar {
+    let style = ProgressStyle::with_template("{elapsed_precise} [{wide_bar}] {msg}");
+    let style = style.expect("the template is valid").progress_chars("=> ");
+    ProgressBar::new(1_000).with_style(style).with_finish(ProgressFinish::AndClear)
+}
+
+impl View {
+    fn update(&mut self, report: &JobReport) {
+        let job = &report.job;
+        if !job.state.has_ended() && self.obstacle != report.reason {
+            self.obstacle.clone_from(&report.reason);
+            report.reason.iter().for_each(|it| self.warn(format!("the job is waiting: {it}")));
+        }
+        // A job that has failed shows the last failure in full instead.
+        if report.reason.is_none() || !job.state.has_ended() {
+            self.warn_of_failures(report);
+        }
+        let line = render::progress(job);
+        if let Some(bar) = &self.bar {
+            let map_share = if job.reduces.total == 0 { 1.0 } else { 0.6 };
+            let done = job.maps.progress * map_share + job.reduces.progress * (1.0 - map_share);
+            bar.set_position((done * 1e3) as u64);
+            bar.set_message(line);
+        } else if line != self.line {
+            say!(" {line}");
+            self.line = line;
+        }
+    }
+
+    fn warn_of_failures(&mut self, report: &JobReport) {
+        let first_kept = report.failure_count - report.failures.len() as u32;
+        for (failure, number) in report.failures.iter().zip(first_kept..MAX_WARNINGS) {
+            if number >= self.failures_seen {
+                let cause = failure.message.lines().next().unwrap_or_default();
+                self.warn(format!("{} failed on {}: {cause}", failure.attempt, failure.tracker));
+            }
+        }
+        self.failures_seen = report.failure_count;
+    }
+
+    fn warn(&self, text: String) {
+        let print = || say!("warning: {}", printable(&text));
+        self.bar.as_ref().map_or_else(print, |bar| bar.suspend(print));
+    }
+}

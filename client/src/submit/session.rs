@@ -1,0 +1,221 @@
+//! Takes a job's stages through a JobTracker, and leaves nothing behind however they end.
+
+use std::time::Duration;
+
+use anyhow::{Error, Result, anyhow};
+use millrun::model::{JobId, Location};
+use millrun::runner::ExitStatus;
+use millrun::runner::protocol::Plan;
+use millrun_protocol::job::{JobBrief, JobSpec, Policy};
+use millrun_protocol::report::{JobReport, JobState};
+use millrun_protocol::rpc::Disconnected;
+use millrun_storage::Committer;
+
+use super::interruption::{Interruption, Interruptions};
+use super::package::{Package, Parcel, cache_parcels};
+use super::{progress, staging};
+use crate::embedded::{Embedded, Fingerprint, Stage};
+use crate::master::Master;
+use crate::render::{self, printable};
+use crate::{embedded, jobs};
+
+/// How long Ctrl-C waits for a cluster to clean up.
+const KILL_PATIENCE: Duration = Duration::from_secs(10);
+
+pub struct Session {
+    master: Master,
+    embedded: Option<Embedded>,
+    pub interruptions: Interruptions,
+    /// Those that have been given a job id.
+    stages: Vec<Stage>,
+    /// The job that the JobTracker may have, until it is known to have ended.
+    running: Option<JobId>,
+}
+
+impl Session {
+    /// With no `cluster`, starts one in this process.
+    pub async fn open(
+        cluster: Option<Master>,
+        first: &Plan,
+        resume: bool,
+        interruptions: Interruptions,
+    ) -> Result<Self> {
+        let (master, embedded) = match cluster {
+            Some(master) => (master, None),
+            None => {
+                let breakdowns = interruptions.report_breakdown.clone();
+                let (embedded, endpoint) = Embedded::start(first, resume, breakdowns)?;
+                (Master::connect(endpoint).await?, Some(embedded))
+            }
+        };
+        Ok(Self { master, embedded, interruptions, stages: Vec::new(), running: None })
+    }
+
+    /// Returns where the stage has written.
+    pub async fn run_stage(&mut self, plan: Plan, package: &Package) -> Result<Location> {
+        let cached = cache_parcels(&plan.context.cache, &plan.context.settings)?;
+        let parcels: Vec<&Parcel> = package.parcel.iter().chain(&cached).collect();
+        let brief = JobBrief {
+            id: JobId::default(),
+            policy: Policy::new(&plan.context.settings)?,
+            context: plan.context,
+            output: plan.output,
+            program: package.program.clone(),
+            shipments: parcels.iter().map(|parcel| parcel.shipment.clone()).collect(),
+        };
+        let spec = JobSpec { brief: brief.into(), user: user_name(), splits: plan.splits };
+        let fingerprint = self.embedded.as_ref().map(|_| Fingerprint::of(&spec));
+
+        let stage = match self.resumable(&fingerprint).await? {
+            Some(stage) => {
+                say!("Resuming job: {}", stage.job);
+                self.stages.push(stage.clone());
+                stage
+            }
+            None => {
+                let template =
+                    Stage::new(spec.brief.output.clone(), plan.is_last_stage, fingerprint);
+                let stage = self.submit(spec, &parcels, template).await?;
+                say!("Running job: {}", stage.job);
+                stage
+            }
+        };
+        self.running = Some(stage.job);
+        let report =
+            self.interruptions.guard(progress::follow(&mut self.master, stage.job)).await?;
+        self.running = None;
+        self.conclude(&report?).await?;
+        Ok(stage.output())
+    }
+
+    /// The stage of an earlier run that this one can carry on with.
+    async fn resumable(&mut self, fingerprint: &Option<Fingerprint>) -> Result<Option<Stage>> {
+        let Some(embedded) = &mut self.embedded else { return Ok(None) };
+        let Some(stage) = embedded.earlier_stage(self.stages.len(), fingerprint)? else {
+            return Ok(None);
+        };
+        let report = self.report(stage.job).await?;
+        let is_alive = |state| !matches!(state, JobState::Failed | JobState::Killed);
+        Ok(report.is_some_and(|report| is_alive(report.job.state)).then_some(stage))
+    }
+
+    async fn report(&mut self, job: JobId) -> Result<Option<JobReport>> {
+        let report = self.master.insist(async |link| {
+            link.call(|client, context| client.job_report(context, job, Duration::ZERO)).await
+        });
+        Ok(self.interruptions.guard(report).await?)
+    }
+
+    /// Starts over under a new id whenever the JobTracker goes away before it has the job.
+    async fn submit(&mut self, spec: JobSpec, parcels: &[&Parcel], stage: Stage) -> Result<Stage> {
+        Committer::check_absent(&spec.brief.output)?;
+        loop {
+            let new_id = self.master.insist(async |link| {
+                link.call(|client, context| client.get_new_job_id(context)).await
+            });
+            let job = self.interruptions.guard(new_id).await?.map_err(Error::msg)?;
+            let stage = Stage { job, ..stage.clone() };
+            self.stages.push(stage.clone());
+            // Recorded first, so that a later run can find whatever this one creates.
+            self.embedded.iter_mut().try_for_each(|embedded| embedded.record(&self.stages))?;
+            let brief = JobBrief { id: job, output: stage.output(), ..(*spec.brief).clone() };
+            brief.committer().claim()?;
+
+            let spec = JobSpec { brief: brief.into(), ..spec.clone() };
+            let staged = staging::stage(&self.master.endpoint, spec, parcels);
+            let cause = match self.interruptions.guard(staged).await? {
+                Ok(staged) => match staged.map(|()| self.hand_over(job))?.await? {
+                    Ok(()) => return Ok(stage),
+                    Err(cause) => cause,
+                },
+                Err(cause) => Disconnected::from(cause),
+            };
+            self.interruptions.guard(self.master.reconnect(&cause)).await?;
+            if self.running.is_some() && self.hand_over_again(job).await? {
+                return Ok(stage);
+            }
+            self.stages.pop().iter().for_each(Stage::remove_leftovers);
+        }
+    }
+
+    /// Not to be interrupted, or the job could arrive after the order to kill it.
+    async fn hand_over(&mut self, job: JobId) -> Result<Result<(), Disconnected>> {
+        let verdict =
+            self.master.link.call(|client, context| client.submit_job(context, job)).await;
+        if let Ok(Err(refusal)) = verdict {
+            return Err(Error::msg(refusal));
+        }
+        self.running = Some(job);
+        Ok(verdict.map(drop))
+    }
+
+    /// Returns whether the JobTracker has a job whose submission went unanswered.
+    async fn hand_over_again(&mut self, job: JobId) -> Result<bool> {
+        let verdict = self.master.insist(async |link| {
+            link.call(|client, context| client.submit_job(context, job)).await
+        });
+        let has_it =
+            self.interruptions.guard(verdict).await?.is_ok() || self.report(job).await?.is_some();
+        self.running = has_it.then_some(job);
+        Ok(has_it)
+    }
+
+    async fn conclude(&self, report: &JobReport) -> Result<()> {
+        let JobReport { job, output, reason, counters, failures, .. } = report;
+        if self.embedded.is_some() {
+            embedded::print_logs(&self.master.link, job.id).await;
+        }
+        if job.state == JobState::Succeeded {
+            say!("{}", render::counters(counters));
+            let given_up = job.maps.given_up + job.reduces.given_up;
+            if given_up > 0 {
+                failures.last().iter().for_each(|last| say!("{}", render::failure(last)));
+                say!("warning: the output lacks {given_up} tasks, whose failure was tolerated");
+            }
+            say!("Job {} completed successfully in {}", job.id, render::seconds(job.elapsed_ms));
+            say!("Output directory: {}", printable(output));
+            return Ok(());
+        }
+        let error = match (reason, failures.last()) {
+            (None, _) => anyhow!("{} was killed", job.id),
+            (Some(reason), None) => anyhow!("{} failed: {}", job.id, printable(reason)),
+            (Some(reason), Some(last)) => {
+                anyhow!("{} failed: {}\n{}", job.id, printable(reason), render::failure(last))
+            }
+        };
+        Err(ExitStatus { code: 1, error }.into())
+    }
+
+    /// Cleans up after `outcome`, which may change: a job can succeed while it is being killed.
+    pub async fn close(mut self, mut outcome: Result<()>) -> Result<()> {
+        let interruption = outcome.as_ref().err().and_then(Error::downcast_ref);
+        let is_left =
+            matches!(interruption, Some(Interruption::Leave | Interruption::Breakdown(_)));
+        if let (Some(Interruption::Cancel), Some(job)) = (interruption, self.running) {
+            let killed = tokio::time::timeout(KILL_PATIENCE, jobs::kill(&self.master.link, job));
+            if let Ok(Ok(Ok(report))) = self.interruptions.guard(killed).await {
+                self.running = None;
+                let is_last = self.stages.last().is_some_and(|stage| stage.is_last);
+                if is_last && report.job.state == JobState::Succeeded {
+                    outcome = self.conclude(&report).await;
+                } else {
+                    say!("Killed {job}");
+                }
+            }
+        }
+        match (self.embedded, self.running) {
+            (Some(embedded), _) => embedded.stop(is_left).await,
+            (None, Some(job)) => {
+                say!("{job} may still be running; `millrun job kill {job}` ends it")
+            }
+            (None, None) => self.stages.iter().for_each(Stage::remove_leftovers),
+        }
+        outcome
+    }
+}
+
+/// Only a label: the cluster runs every job under its own account.
+fn user_name() -> String {
+    let named = ["HADOOP_USER_NAME", "USER", "LOGNAME"].into_iter().flat_map(std::env::var).next();
+    named.unwrap_or_else(|| rustix::process::getuid().as_raw().to_string())
+}
