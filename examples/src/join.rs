@@ -19,10 +19,10 @@ pub fn job((left, left_key): Table, (right, right_key): Table) -> Ready {
     Job::new("join")
         .read(TextLines)
         .from([left])
-        .map_with(|_| Ok(Side::new(true, left_key)), Side::map, |_, _| Ok(()))
+        .map_with(move |_| Ok(Side::new(true, left_key)), Side::map, |_, _| Ok(()))
         .read(TextLines)
         .from([right])
-        .map_with(|_| Ok(Side::new(false, right_key)), Side::map, |_, _| Ok(()))
+        .map_with(move |_| Ok(Side::new(false, right_key)), Side::map, |_, _| Ok(()))
         .reduce_with(|_| Ok(Joiner::default()), Joiner::reduce, |_, _| Ok(()))
 }
 
