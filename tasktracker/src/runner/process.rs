@@ -41,7 +41,7 @@ impl Runner {
             )
         })?;
         let group = ProcessGroup::led_by(&child);
-        group.id().map(memory::volunteer_for_oom_kill);
+        group.id().into_iter().for_each(memory::volunteer_for_oom_kill);
         Ok(Self { group, child, umbilical, printed, has_started: false })
     }
 
