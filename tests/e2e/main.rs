@@ -1,0 +1,8 @@
+//! End-to-end tests of the real binary, against answers from POSIX tools.
+
+mod api;
+mod bad_input;
+mod bundles;
+mod cluster;
+mod examples;
+mod harness;
