@@ -6,7 +6,8 @@ use std::io::{self, ErrorKind, Read};
 use memchr::memmem::Finder;
 
 /// A record is held in memory whole, so this bounds what bad input can make a task allocate.
-pub const MAX_RECORD_BYTES: usize = 512 << 20;
+/// Unit tests have a limit that is quick to reach.
+pub const MAX_RECORD_BYTES: usize = if cfg!(test) { 4 << 20 } else { 512 << 20 };
 
 /// Reads start small, for samples and small files, and grow to what the second-level cache holds.
 const FIRST_READ_BYTES: usize = 8 << 10;
@@ -124,12 +125,17 @@ impl<R: Read> Scanner<R> {
         (self.unread().len() + 1).saturating_sub(mark.needle().len())
     }
 
+    /// Whether the unread bytes are over the limit, so that reading more would fail.
+    pub fn is_full(&self) -> bool {
+        self.end - self.start > MAX_RECORD_BYTES
+    }
+
     /// Adds to the unread bytes. False if the stream has ended.
     pub fn read_more(&mut self) -> io::Result<bool> {
         if self.at_end {
             return Ok(false);
         }
-        if self.end - self.start > MAX_RECORD_BYTES {
+        if self.is_full() {
             return Err(too_long(self.offset()));
         }
         if self.start > 0 {

@@ -148,6 +148,12 @@ impl Task {
         self.attempt
     }
 
+    /// A task like this one that writes no output, and whose counters and progress go nowhere.
+    pub(crate) fn stand_in(&self) -> Self {
+        let task = Self::new(self.context.clone(), self.attempt, self.scratch_dir.clone(), None);
+        Self { cache: self.cache.clone(), cache_dir: self.cache_dir.clone(), ..task }
+    }
+
     /// Whether this stands in for a task while the client samples the input.
     pub(crate) fn is_sample(&self) -> bool {
         self.output_dir.is_none()

@@ -10,9 +10,10 @@ use super::stage::Stage;
 use crate::engine::Merger;
 use crate::input::{Planning, Split, default_reduces, reduces_setting};
 use crate::model::{CacheFile, CacheKind, JobId, Location, Settings, TaskKind, settings};
+use crate::output::OutputSpec;
 use crate::runner::protocol::{JobContext, Plan, PlanRequest};
 use crate::runner::{self, Program, StandardArguments, USAGE};
-use crate::{Job, Task};
+use crate::{Codec, Job, OutputFormat, Task};
 
 /// A job, or a chain of jobs, that can be run.
 #[must_use]
@@ -57,6 +58,25 @@ impl Ready {
     /// Sets the number of reduce tasks, which otherwise follows from the input's size.
     pub fn reduces(self, count: u32) -> Self {
         self.set(settings::REDUCES, count)
+    }
+
+    /// Writes the parts in `format`, and not as text. In a chain, this is for the last job so far.
+    pub fn write(self, format: OutputFormat) -> Self {
+        self.set_last(settings::OUTPUT_FORMAT, format)
+    }
+
+    /// Compresses the parts; a SequenceFile, in blocks. In a chain, this is for the last job so far.
+    pub fn compress(self, codec: Codec) -> Self {
+        self.set_last(settings::COMPRESS_OUTPUT, true)
+            .set_last(settings::OUTPUT_CODEC, codec)
+            .set_last(settings::OUTPUT_COMPRESSION_TYPE, "BLOCK")
+    }
+
+    fn set_last(mut self, name: &str, value: impl Display) -> Self {
+        if let Some(step) = self.steps.last_mut() {
+            step.settings.set(name, value);
+        }
+        self
     }
 
     /// Ships a file or directory, given as `PATH` or `PATH#NAME`, for [`Task::cache_file`].
@@ -120,6 +140,8 @@ impl Program for Chain<'_> {
         settings.set(settings::JOB_NAME, &step.job.name);
         settings.overlay(&step.settings);
         settings.overlay(&request.settings);
+        // Refused now, and not when the maps have run.
+        OutputSpec::from_settings(&settings)?;
         let splits = step.splits(previous.as_ref().unwrap_or(inputs), &settings)?;
         let reduces = step.reduces(&splits, &settings)?;
         settings.set(settings::REDUCES, reduces);

@@ -40,6 +40,20 @@ impl<'a> Delimited<'a> {
         self.input.offset()
     }
 
+    /// Whether the next record has proved too long to hold.
+    pub fn is_full(&self) -> bool {
+        self.input.is_full()
+    }
+
+    /// Drops a record without holding it, however long it is.
+    pub fn skip_record(&mut self) -> io::Result<()> {
+        self.owns_next = self.input.skip_to(&self.delimiter, |stream| stream.owned.end)?;
+        if self.owns_next {
+            self.input.take(self.delimiter.needle().len());
+        }
+        Ok(())
+    }
+
     /// The range's next record, and its length with its delimiter.
     pub fn next_with_len(&mut self) -> io::Result<Option<(&[u8], usize)>> {
         if !self.owns_next {

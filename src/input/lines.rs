@@ -50,12 +50,18 @@ impl<R: Read> LineReader<R> {
         Ok(Some((&self.0.take(len + ending)[..len], len + ending)))
     }
 
+    /// Whether the next line has proved too long to hold.
+    pub(super) fn is_full(&self) -> bool {
+        self.0.is_full()
+    }
+
     /// Drops a line without holding it, however long it is. False if the stream has ended.
     pub(super) fn skip_line(&mut self) -> io::Result<bool> {
         let start = self.offset();
-        while memchr::memchr2(b'\n', b'\r', self.0.unread()).is_none() {
-            self.0.take(self.0.unread().len());
-            if !self.0.read_more()? {
+        loop {
+            let end = memchr::memchr2(b'\n', b'\r', self.0.unread());
+            self.0.take(end.unwrap_or(self.0.unread().len()));
+            if end.is_some() || !self.0.read_more()? {
                 break;
             }
         }

@@ -11,6 +11,8 @@ mod planning;
 mod rows;
 mod skipping;
 mod stream;
+#[cfg(test)]
+mod tests;
 mod text;
 mod words;
 mod xml;

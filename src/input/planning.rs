@@ -128,7 +128,7 @@ impl<'a> Planning<'a> {
     }
 }
 
-fn unsplit_warning(splits: &[Split], size: u64) -> Option<String> {
+pub(super) fn unsplit_warning(splits: &[Split], size: u64) -> Option<String> {
     let total: u64 = splits.iter().map(Split::size).sum();
     let files = splits.iter().flat_map(|split| &split.ranges).flat_map(|range| &range.file);
     let largest = files.filter(|file| !file.is_seekable()).max_by_key(|file| file.len)?;

@@ -25,9 +25,8 @@ pub fn read_range<F: InputFormat>(
     task: &Task,
     mut each: impl FnMut(F::Record<'_>) -> Result<()>,
 ) -> Result<()> {
-    // A trial run, because a checksum may reveal damage only long after the records it spoilt.
     if task.settings().flag(SKIP_CORRUPT)? == Some(true)
-        && let Err(error) = format.read(range, task, |_| Ok(()))
+        && let Err(error) = try_out(format, range, task)
     {
         return match Corrupt::behind(&error) {
             Some(_) => list_skipped(range, task, &error),
@@ -42,6 +41,15 @@ pub fn read_range<F: InputFormat>(
             "{error:#}\nhelp: {remedy}\nhelp: to leave such input out, pass -D {SKIP_CORRUPT}=true"
         ),
         _ => error,
+    })
+}
+
+/// Reads `range` for nothing, because a checksum may reveal damage only long after the records
+/// that it spoilt.
+fn try_out(format: &impl InputFormat, range: &Range, task: &Task) -> Result<()> {
+    format.read(range, &task.stand_in(), |_| {
+        task.advance(0);
+        Ok(())
     })
 }
 

@@ -1,5 +1,7 @@
 //! Text files, line by line.
 
+use std::io;
+
 use anyhow::{Context, Result};
 
 use super::delimited::Delimited;
@@ -7,10 +9,12 @@ use super::stream::Stream;
 use super::{InputFile, InputFormat, LineReader, Range};
 use crate::Task;
 use crate::model::{Settings, settings};
+use crate::scanner::MAX_RECORD_BYTES;
 use crate::task::catch_panic;
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
-const LONG_LINES: (&str, &str) = ("File Input Format Counters", "Lines skipped for their length");
+pub(super) const LONG_LINES: (&str, &str) =
+    ("File Input Format Counters", "Lines skipped for their length");
 
 /// Lines as bytes, without their ends.
 ///
@@ -96,7 +100,15 @@ pub(super) fn read_text(
     let outcome = catch_panic(|| {
         loop {
             offset = cutter.offset();
-            let Some((mut line, len)) = cutter.next()? else { return Ok(()) };
+            let (mut line, len) = match cutter.next() {
+                Ok(Some(found)) => found,
+                Ok(None) => return Ok(()),
+                Err(cause) => {
+                    cutter.skip_unholdable(cause, too_long)?;
+                    task.count(LONG_LINES, 1);
+                    continue;
+                }
+            };
             if offset == 0 && line.starts_with(BYTE_ORDER_MARK) {
                 line = &line[BYTE_ORDER_MARK.len()..];
                 if len == BYTE_ORDER_MARK.len() {
@@ -139,77 +151,24 @@ impl<'a> Cutter<'a> {
         }
     }
 
+    /// Recovers from `cause` if that is a line too long to hold, and the job wants none so long.
+    #[cold]
+    fn skip_unholdable(&mut self, cause: io::Error, too_long: u64) -> io::Result<()> {
+        match self {
+            _ if too_long > MAX_RECORD_BYTES as u64 => Err(cause),
+            Self::Lines(lines) if lines.is_full() => lines.skip_line().map(drop),
+            Self::Delimited(records) if records.is_full() => records.skip_record(),
+            _ => Err(cause),
+        }
+    }
+
     /// The range's next line, and its length with its ending.
     #[inline(always)]
-    fn next(&mut self) -> std::io::Result<Option<(&[u8], usize)>> {
+    fn next(&mut self) -> io::Result<Option<(&[u8], usize)>> {
         match self {
             Self::Lines(lines) if lines.offset() > lines.source().owned.end => Ok(None),
             Self::Lines(lines) => lines.next_with_len(),
             Self::Delimited(records) => records.next_with_len(),
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-    use crate::input::list_files;
-    use crate::model::Settings;
-    use crate::testing::{seeded, task_in};
-
-    /// Reads `text` cut at each of `cuts`, with `each` called on every line.
-    fn read(text: &[u8], cuts: &[usize], mut each: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        let dir = tempfile::tempdir().unwrap();
-        std::fs::write(dir.path().join("in"), text).unwrap();
-        let file = list_files(&[dir.path().join("in")], &Settings::default()).unwrap().pop();
-        let task = task_in(dir.path(), Settings::default(), 0);
-        [&[0], cuts, &[text.len()]].concat().windows(2).try_for_each(|edges| {
-            let (start, len) = (edges[0] as u64, (edges[1] - edges[0]) as u64);
-            // Printed here, while the file whose lines the message counts still exists.
-            (TextLines.read(&Range { file: file.clone(), start, len }, &task, &mut each))
-                .map_err(|error| anyhow::anyhow!("{error:#}"))
-        })
-    }
-
-    fn lines(text: &str, cuts: &[usize]) -> Vec<String> {
-        let mut lines = Vec::new();
-        read(text.as_bytes(), cuts, |line| {
-            lines.push(String::from_utf8(line.to_vec())?);
-            Ok(())
-        })
-        .unwrap();
-        lines
-    }
-
-    proptest! {
-        #![proptest_config(seeded(100))]
-
-        #[test]
-        fn each_line_is_read_once_at_every_split_size(text in "\u{feff}?[ab\r\n\u{feff}]{0,24}") {
-            let plain = text.strip_prefix('\u{feff}').unwrap_or(&text);
-            let plain = plain.replace("\r\n", "\n").replace('\r', "\n");
-            let expected: Vec<&str> = plain.lines().collect();
-            for size in 1..=text.len().max(1) {
-                let cuts: Vec<usize> = (size..text.len()).step_by(size).collect();
-                prop_assert_eq!(&lines(&text, &cuts), &expected);
-            }
-        }
-    }
-
-    #[test]
-    fn a_line_ending_may_straddle_two_reads() {
-        for len in 8_189..8_194 {
-            let long = "x".repeat(len);
-            assert_eq!(lines(&format!("{long}\r\nb\r"), &[]), [&long, "b"]);
-        }
-    }
-
-    #[test]
-    fn an_error_names_its_line_even_in_a_later_split() {
-        let refuse = |line: &[u8]| if line == b"bad" { anyhow::bail!("no") } else { Ok(()) };
-        let error = read(b"a\r\nb\rc\nbad\n", &[4], refuse).unwrap_err();
-        assert!(format!("{error:#}").ends_with("/in, line 4: no"), "{error:#}");
     }
 }

@@ -3,6 +3,8 @@
 mod file;
 mod part;
 mod spec;
+#[cfg(test)]
+mod tests;
 
 use anyhow::{Error, Result};
 pub use spec::{OutputFormat, OutputSpec};

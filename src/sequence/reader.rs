@@ -135,6 +135,9 @@ impl<R: Read> SequenceReader<R> {
             }
             self.ended = self.input.item >= self.end;
         }
+        if has_synced && self.header.has_blocks && !self.ended {
+            return Err(self.input.corrupt("it is cut short"));
+        }
         Ok(false)
     }
 }

@@ -2,6 +2,8 @@
 //! bytes and as raw bytes.
 
 mod pairs;
+#[cfg(test)]
+mod tests;
 mod text;
 mod typed_bytes;
 pub(crate) mod vint;
