@@ -1,0 +1,6 @@
+//! The real JobTracker core and the trackers' real ledgers, in a simulated world with seeded faults.
+
+mod chaos;
+mod faults;
+mod placement;
+mod sim;

@@ -1,0 +1,152 @@
+//! What attempts do on a simulated tracker.
+
+use std::sync::Arc;
+
+use millrun::model::{AttemptId, Counters, TaskKind};
+use millrun::runner::protocol::OutputFile;
+use millrun_protocol::heartbeat::{AttemptEnd, Holder, MapOutputs, Outcome, Success, Work};
+use millrun_tasktracker::ledger::Order;
+use rand::Rng;
+
+use crate::sim::output::Contents;
+use crate::sim::promises::TASKS_COUNTED;
+use crate::sim::{Happening, Sim};
+
+pub struct Running {
+    work: Work,
+    locations: Arc<MapOutputs>,
+    is_killed: bool,
+}
+
+impl Running {
+    pub fn uses_slot(&self) -> bool {
+        !self.is_killed && !matches!(self.work, Work::Chore { .. })
+    }
+}
+
+impl Sim {
+    pub(super) fn obey(&mut self, node: usize, order: Order) {
+        let Some(process) = &mut self.nodes[node].process else { return };
+        let doomed: Vec<AttemptId> = match order {
+            Order::Join(brief) => return drop(process.jobs.insert(brief.id)),
+            Order::Launch(id, work, locations) => {
+                let running = Running { work, locations, is_killed: false };
+                assert!(!running.uses_slot() || process.jobs.contains(&id.task.job), "no brief");
+                process.running.insert(id, running);
+                assert!(self.launches().all(|earlier| earlier != id), "{id} is launched twice");
+                self.launches.push((id, node));
+                let slowness = if self.chance(self.accidents.attempt_straggles) { 30 } else { 1 };
+                let duration = self.random.random_range(500..1_000) * slowness;
+                return self.after(duration, Happening::AttemptEnds(node, id));
+            }
+            Order::Kill(id) => vec![id],
+            Order::Purge(job) => {
+                process.jobs.remove(&job);
+                process.map_outputs.retain(|map, _| map.task.job != job);
+                process.running.keys().copied().filter(|id| id.task.job == job).collect()
+            }
+        };
+        for id in doomed {
+            let running = self.nodes[node].process.as_mut().and_then(|it| it.running.get_mut(&id));
+            // Nothing stops a setup or cleanup task.
+            if let Some(running) = running.filter(|running| running.uses_slot()) {
+                running.is_killed = true;
+                self.after(5, Happening::AttemptEnds(node, id));
+            }
+        }
+    }
+
+    pub(in crate::sim) fn end_attempt(&mut self, node: usize, id: AttemptId) {
+        let is_held = [None, Some(node)].iter().any(|&at| self.holds.contains(&(id.task, at)));
+        let Some(process) = &mut self.nodes[node].process else { return };
+        if is_held && process.running.get(&id).is_some_and(|running| !running.is_killed) {
+            return self.after(100 - self.now % 100, Happening::AttemptEnds(node, id));
+        }
+        let Some(running) = process.running.remove(&id) else { return };
+        let outcome = self.perform(node, id, running).unwrap_or_else(|message| {
+            *self.job(id.task.job).failures.entry(id.task).or_default() += 1;
+            Outcome::Failed { message: message.into(), status: String::new() }
+        });
+        let end = AttemptEnd { attempt: id, outcome, log: Default::default() };
+        self.nodes[node].process.iter_mut().for_each(|it| it.ledger.on_ended(end.clone()));
+        self.send_news(node);
+    }
+
+    fn perform(
+        &mut self,
+        node: usize,
+        id: AttemptId,
+        it: Running,
+    ) -> Result<Outcome, &'static str> {
+        if it.is_killed {
+            return Ok(Outcome::Killed);
+        }
+        let (is_unlucky, fresh_version) =
+            (self.chance(self.accidents.attempt_fails), self.next_serial());
+        let job = &self.jobs[&id.task.job];
+        let is_doomed = job.shape.poisoned.contains(&(id.task.kind, id.task.index))
+            || it.uses_slot()
+                && job.shape.bad_tracker.as_ref() == Some(&self.nodes[node].info.name);
+        // Once the output is there, a commit has nothing left to fail at.
+        if (is_doomed || is_unlucky) && job.output.committed.is_none() {
+            return Err("it failed");
+        }
+        let version = if job.shape.is_random { fresh_version } else { 0 };
+        let has_reduces = job.spec.brief.context.reduces > 0;
+        let mut success = Success::default();
+        let contents = match it.work {
+            Work::Chore { epoch, step, .. } => {
+                self.job(id.task.job).output.perform(epoch, &step)?;
+                return Ok(Outcome::Succeeded(success));
+            }
+            Work::Map(_) if has_reduces => {
+                success.digest = version;
+                self.nodes[node].process.as_mut().map(|it| it.map_outputs.insert(id, version));
+                None
+            }
+            Work::Map(_) => Some(Contents::new()),
+            Work::Reduce => match self.fetch(node, &it.locations) {
+                Ok(contents) => {
+                    success.digest = it.locations.digest;
+                    Some(contents)
+                }
+                Err(maps) => {
+                    self.job(id.task.job).failed_fetches += 1;
+                    return Ok(Outcome::InputLost { maps, cause: "no answer".into() });
+                }
+            },
+        };
+        if let Some(contents) = contents {
+            self.job(id.task.job).output.attempts.insert(id, contents);
+            success.files.push(OutputFile { name: id.task.index.to_string(), len: 0 });
+        }
+        success.counters = counted_once(id.task.kind);
+        Ok(Outcome::Succeeded(success))
+    }
+
+    /// The error lists the maps whose output cannot be had.
+    fn fetch(&self, reader: usize, from: &MapOutputs) -> Result<Contents, Vec<AttemptId>> {
+        let (mut contents, mut lost) = (Contents::new(), Vec::new());
+        for Holder { tracker, name, maps, .. } in &from.holders {
+            let (place, holder) = (self.node(name), &self.nodes[self.node(name)]);
+            let is_cut_off =
+                holder.is_unplugged || holder.is_shuffle_hung || self.nodes[reader].is_unplugged;
+            let process = holder.process.as_ref();
+            let process =
+                process.filter(|it| it.id == *tracker && (place == reader || !is_cut_off));
+            for (_, map) in maps {
+                match process.and_then(|process| process.map_outputs.get(map)) {
+                    Some(&version) => drop(contents.insert(map.task.index, version)),
+                    None => lost.push(*map),
+                }
+            }
+        }
+        if lost.is_empty() { Ok(contents) } else { Err(lost) }
+    }
+}
+
+fn counted_once(kind: TaskKind) -> Counters {
+    let mut counters = Counters::default();
+    counters.add(TASKS_COUNTED[usize::from(kind == TaskKind::Reduce)], 1);
+    counters
+}
