@@ -5,4 +5,5 @@ mod bad_input;
 mod bundles;
 mod cluster;
 mod examples;
+mod formats;
 mod harness;

@@ -4,6 +4,7 @@
 
 mod gate;
 mod located;
+mod pages;
 mod sales;
 
 use std::process::ExitCode;
@@ -18,6 +19,7 @@ fn main() -> ExitCode {
         "scatter" => scatter(),
         "one-key" => one_key(inputs[0].to_string_lossy().parse().expect("a number of megabytes")),
         "located" => located::job(),
+        "page-lengths" => pages::lengths(),
         "best-sales" => sales::best_by_shop(),
         "mean-sales" => sales::mean_by_item(),
         _ => panic!("no job is named {name:?}"),
