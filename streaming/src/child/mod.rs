@@ -1,0 +1,15 @@
+//! A user's command as a child process.
+
+mod environment;
+mod launch;
+mod pipe;
+mod process;
+mod reporter;
+pub mod script;
+mod wire;
+mod words;
+
+pub use environment::user_variables;
+pub use pipe::Pipe;
+pub use wire::{Decoder, Encoder};
+pub use words::word_ranges;

@@ -1,0 +1,70 @@
+//! Replaces `${name}` and `${env.NAME}` in settings' values.
+
+use millrun::Settings;
+
+/// Hadoop's limit, which also ends a loop of references.
+const MAX_REPLACEMENTS: usize = 20;
+
+/// A reference to something that is not set stays as it is, for the task or its shell to resolve.
+pub fn expand(settings: &Settings) -> Settings {
+    let mut expanded = Settings::default();
+    for (name, value) in settings.iter() {
+        let mut value = value.to_owned();
+        for _ in 0..MAX_REPLACEMENTS {
+            match replace_first(&value, name, settings) {
+                Some(replaced) => value = replaced,
+                None => break,
+            }
+        }
+        expanded.set(name, value);
+    }
+    expanded
+}
+
+fn replace_first(value: &str, own_name: &str, settings: &Settings) -> Option<String> {
+    value.match_indices("${").find_map(|(start, _)| {
+        let (reference, rest) = value[start + 2..].split_once('}')?;
+        let found = match reference.strip_prefix("env.") {
+            Some(variable) => from_environment(variable)?,
+            None if reference == own_name => return None,
+            None => settings.get(reference)?.to_owned(),
+        };
+        Some(format!("{}{found}{rest}", &value[..start]))
+    })
+}
+
+/// Takes `NAME`, `NAME-DEFAULT` (if unset) or `NAME:-DEFAULT` (if unset or empty).
+fn from_environment(reference: &str) -> Option<String> {
+    let Some((name, default)) = reference.split_once('-') else {
+        return std::env::var(reference).ok();
+    };
+    let value = match name.strip_suffix(':') {
+        Some(name) => std::env::var(name).ok().filter(|value| !value.is_empty()),
+        None => std::env::var(name).ok(),
+    };
+    Some(value.unwrap_or_else(|| default.into()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn references_nest_and_loops_end() {
+        let mut settings = Settings::default();
+        for (name, value) in [
+            ("a", "<${b}> ${unset} ${env.MILLRUN_UNSET:-x}"),
+            ("b", "${c}${c}"),
+            ("c", "1"),
+            ("own", "${own}!"),
+            ("ping", "${pong}"),
+            ("pong", "${ping}"),
+        ] {
+            settings.set(name, value);
+        }
+        let expanded = expand(&settings);
+        assert_eq!(expanded.get("a"), Some("<11> ${unset} x"));
+        assert_eq!(expanded.get("own"), Some("${own}!"));
+        assert_eq!(expanded.get("ping"), Some("${ping}"));
+    }
+}

@@ -1,0 +1,73 @@
+//! The names of streaming's settings and counters. `millrun::model::settings` has the engine's.
+
+use millrun::model::counters::Name;
+
+macro_rules! settings {
+    ($($constant:ident = $name:literal;)*) => {
+        $(pub const $constant: &str = $name;)*
+
+        /// Every name above, for catching misspellings.
+        pub const ALL: &[&str] = &[$($name),*];
+    };
+}
+
+settings! {
+    MAPPER = "stream.map.streamprocessor";
+    COMBINER = "stream.combine.streamprocessor";
+    REDUCER = "stream.reduce.streamprocessor";
+    MAPPER_CLASS = "mapred.mapper.class";
+    COMBINER_CLASS = "mapred.combiner.class";
+    REDUCER_CLASS = "mapred.reducer.class";
+
+    MAP_INPUT = "stream.map.input";
+    MAP_OUTPUT = "stream.map.output";
+    REDUCE_INPUT = "stream.reduce.input";
+    REDUCE_OUTPUT = "stream.reduce.output";
+    IGNORE_KEY = "stream.map.input.ignoreKey";
+    MAP_INPUT_SEPARATOR = "stream.map.input.field.separator";
+    MAP_OUTPUT_SEPARATOR = "stream.map.output.field.separator";
+    REDUCE_INPUT_SEPARATOR = "stream.reduce.input.field.separator";
+    REDUCE_OUTPUT_SEPARATOR = "stream.reduce.output.field.separator";
+    MAP_KEY_FIELDS = "stream.num.map.output.key.fields";
+    REDUCE_KEY_FIELDS = "stream.num.reduce.output.key.fields";
+
+    NON_ZERO_EXIT_FAILS = "stream.non.zero.exit.is.failure";
+    JOIN_DELAY_MS = "stream.joindelay.milli";
+    REPORTER_PREFIX = "stream.stderr.reporter.prefix";
+    TRUNCATE_LIMIT = "stream.jobconf.truncate.limit";
+    CHILD_ENV = "mapred.child.env";
+    MAP_ENV = "mapreduce.map.env";
+    REDUCE_ENV = "mapreduce.reduce.env";
+
+    PARTITIONER = "mapred.partitioner.class";
+    PARTITIONER_OPTIONS = "mapreduce.partition.keypartitioner.options";
+    PARTITION_FIELDS = "num.key.fields.for.partition";
+    COMPARATOR = "mapreduce.job.output.key.comparator.class";
+    COMPARATOR_OPTIONS = "mapreduce.partition.keycomparator.options";
+    GROUP_COMPARATOR = "mapreduce.job.output.group.comparator.class";
+    KEY_FIELD_SEPARATOR = "mapreduce.map.output.key.field.separator";
+
+    SELECTION_SEPARATOR = "mapreduce.fieldsel.data.field.separator";
+    MAP_SELECTION = "mapreduce.fieldsel.map.output.key.value.fields.spec";
+    REDUCE_SELECTION = "mapreduce.fieldsel.reduce.output.key.value.fields.spec";
+
+    INPUT_DIR = "mapreduce.input.fileinputformat.inputdir";
+    INPUT_FORMAT = "mapred.input.format.class";
+    OUTPUT_FORMAT = "mapred.output.format.class";
+    LAZY_OUTPUT_FORMAT = "mapreduce.output.lazyoutputformat.outputformat";
+    RECORD_READER = "stream.recordreader.class";
+    BLOCK_SIZE = "dfs.blocksize";
+    LOCAL_BLOCK_SIZE = "fs.local.block.size";
+    CACHE_FILES = "mapreduce.job.cache.files";
+    CACHE_ARCHIVES = "mapreduce.job.cache.archives";
+}
+
+/// Followed by the name of a variable from `-cmdenv`.
+pub const COMMAND_ENV_PREFIX: &str = "millrun.streaming.env.";
+
+const GROUP: &str = "Streaming";
+pub const COMBINER_RUNS: Name = (GROUP, "Combiner runs");
+pub const BAD_REPORTS: Name = (GROUP, "Malformed reporter lines");
+pub const UNREAD_INPUTS: Name = (GROUP, "Commands that left input unread");
+pub const IGNORED_FAILURES: Name = (GROUP, "Command failures ignored");
+pub const ABANDONED_OUTPUTS: Name = (GROUP, "Commands that left a process on stdout");

@@ -1,0 +1,48 @@
+//! Finds the separators between a line's fields.
+
+use memchr::memmem::Finder;
+
+#[derive(Clone, Debug)]
+pub struct Separator(Finder<'static>);
+
+impl Separator {
+    pub fn new(text: &str) -> Self {
+        Self(Finder::new(text).into_owned())
+    }
+
+    #[inline(always)]
+    pub fn bytes(&self) -> &[u8] {
+        self.0.needle()
+    }
+
+    #[inline(always)]
+    pub fn find(&self, line: &[u8]) -> Option<usize> {
+        match *self.bytes() {
+            [byte] => memchr::memchr(byte, line),
+            _ => self.0.find(line),
+        }
+    }
+
+    /// Where the separator after field `count` starts. Fields count from 1.
+    #[inline(always)]
+    pub fn find_nth(&self, line: &[u8], count: usize) -> Option<usize> {
+        let start = self.field_start(line, count)?;
+        Some(start + self.find(&line[start..])?)
+    }
+
+    #[inline(always)]
+    pub fn field_start(&self, line: &[u8], field: usize) -> Option<usize> {
+        let mut start = 0;
+        // An empty separator is found at the start every time.
+        for _ in 1..field.min(line.len() + 2) {
+            start += self.find(&line[start..])? + self.bytes().len();
+        }
+        Some(start)
+    }
+
+    /// What comes before and after the separator that starts at `at`.
+    #[inline(always)]
+    pub fn cut<'a>(&self, line: &'a [u8], at: usize) -> (&'a [u8], &'a [u8]) {
+        (&line[..at], &line[at + self.bytes().len()..])
+    }
+}
