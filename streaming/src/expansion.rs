@@ -9,16 +9,21 @@ const MAX_REPLACEMENTS: usize = 20;
 pub fn expand(settings: &Settings) -> Settings {
     let mut expanded = Settings::default();
     for (name, value) in settings.iter() {
-        let mut value = value.to_owned();
-        for _ in 0..MAX_REPLACEMENTS {
-            match replace_first(&value, name, settings) {
-                Some(replaced) => value = replaced,
-                None => break,
-            }
-        }
-        expanded.set(name, value);
+        expanded.set(name, expand_value(value, name, settings));
     }
     expanded
+}
+
+/// `value`, as it would be if it were that of the setting `name`.
+pub fn expand_value(value: &str, name: &str, settings: &Settings) -> String {
+    let mut value = value.to_owned();
+    for _ in 0..MAX_REPLACEMENTS {
+        match replace_first(&value, name, settings) {
+            Some(replaced) => value = replaced,
+            None => break,
+        }
+    }
+    value
 }
 
 fn replace_first(value: &str, own_name: &str, settings: &Settings) -> Option<String> {
@@ -27,10 +32,20 @@ fn replace_first(value: &str, own_name: &str, settings: &Settings) -> Option<Str
         let found = match reference.strip_prefix("env.") {
             Some(variable) => from_environment(variable)?,
             None if reference == own_name => return None,
-            None => settings.get(reference)?.to_owned(),
+            None => settings.get(reference).map(str::to_owned).or_else(|| of_java(reference))?,
         };
         Some(format!("{}{found}{rest}", &value[..start]))
     })
+}
+
+/// The properties of a JVM that commands refer to.
+fn of_java(name: &str) -> Option<String> {
+    match name {
+        "user.name" => std::env::var("USER").or_else(|_| std::env::var("LOGNAME")).ok(),
+        "user.home" => std::env::var("HOME").ok(),
+        "user.dir" => Some(std::env::current_dir().ok()?.to_str()?.into()),
+        _ => None,
+    }
 }
 
 /// Takes `NAME`, `NAME-DEFAULT` (if unset) or `NAME:-DEFAULT` (if unset or empty).

@@ -1,5 +1,9 @@
 //! The bits of Java's behaviour that show in a job's output.
 
+use std::cmp::Ordering;
+
+use crate::record::Writable;
+
 /// Folds `bytes` into a hash as Hadoop does, with each byte signed.
 #[inline(always)]
 pub fn hash_bytes(seed: i32, bytes: &[u8]) -> i32 {
@@ -10,6 +14,29 @@ pub fn hash_bytes(seed: i32, bytes: &[u8]) -> i32 {
         hash.wrapping_mul(31i32.pow(4)).wrapping_add(quad.iter().fold(0, step))
     };
     rest.iter().fold(quads.iter().fold(seed, quad), step)
+}
+
+/// The `hashCode` of Hadoop's class.
+pub fn hash_writable(field: Writable) -> i32 {
+    match field {
+        Writable::Null => 0,
+        Writable::Text(bytes) | Writable::Bytes(bytes) | Writable::TypedBytes(bytes) => {
+            hash_bytes(1, bytes)
+        }
+        Writable::Boolean(flag) => (!flag).into(),
+        Writable::Byte(number) => number.into(),
+        Writable::Short(number) => number.into(),
+        Writable::Int(number) | Writable::VInt(number) => number,
+        Writable::Long(number) | Writable::VLong(number) => number as i32,
+        Writable::Float(number) => number.to_bits() as i32,
+        Writable::Double(number) => number.to_bits() as i32,
+    }
+}
+
+/// `String.compareTo` on UTF-8. In UTF-16, U+E000 to U+FFFF follow the characters above them.
+pub fn compare_strings(a: &[u8], b: &[u8]) -> Ordering {
+    let rank = |&byte: &u8| (matches!(byte, 0xee | 0xef), byte);
+    a.iter().map(rank).cmp(b.iter().map(rank))
 }
 
 /// `String.hashCode`.

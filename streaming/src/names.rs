@@ -53,11 +53,8 @@ settings! {
 
     INPUT_DIR = "mapreduce.input.fileinputformat.inputdir";
     INPUT_FORMAT = "mapred.input.format.class";
-    OUTPUT_FORMAT = "mapred.output.format.class";
-    LAZY_OUTPUT_FORMAT = "mapreduce.output.lazyoutputformat.outputformat";
     RECORD_READER = "stream.recordreader.class";
-    BLOCK_SIZE = "dfs.blocksize";
-    LOCAL_BLOCK_SIZE = "fs.local.block.size";
+    BLOCK_SIZE = "fs.local.block.size";
     CACHE_FILES = "mapreduce.job.cache.files";
     CACHE_ARCHIVES = "mapreduce.job.cache.archives";
 }

@@ -2,28 +2,32 @@
 
 use anyhow::Result;
 use millrun::types::Buffer;
-
-#[derive(Clone, Copy, Debug)]
-pub enum Writable<'a> {
-    Null,
-    Text(&'a [u8]),
-    Long(i64),
-}
-
-impl<'a> Writable<'a> {
-    #[inline(always)]
-    pub fn write_text(self, out: &mut Buffer) {
-        match self {
-            Self::Null => out.put(b"(null)"),
-            Self::Text(text) => out.put(text),
-            Self::Long(number) => millrun::Text::write_text(&number, out),
-        }
-    }
-}
+pub use millrun::writable::Writable;
+use millrun::{Output, Text};
 
 /// Takes records, in order.
 pub trait Sink {
     fn put(&mut self, key: Writable, value: Writable) -> Result<()>;
+}
+
+impl Sink for Output<'_> {
+    #[inline(always)]
+    fn put(&mut self, key: Writable, value: Writable) -> Result<()> {
+        match (key, value) {
+            (Writable::Text(key), Writable::Text(value)) => self.emit(key, value),
+            _ => self.write(key, value),
+        }
+        self.check()
+    }
+}
+
+/// Appends `field` as it prints, without a call if it is text.
+#[inline(always)]
+pub fn put_text(field: Writable, out: &mut Buffer) {
+    match field {
+        Writable::Text(text) => out.put(text),
+        _ => field.write_text(out),
+    }
 }
 
 /// `field` as it prints.

@@ -25,6 +25,10 @@ pub enum Processor {
 impl Role {
     pub const ALL: [Self; 3] = [Self::Mapper, Self::Combiner, Self::Reducer];
 
+    pub fn name(self) -> &'static str {
+        ["mapper", "combiner", "reducer"][self as usize]
+    }
+
     fn command_setting(self) -> &'static str {
         [names::MAPPER, names::COMBINER, names::REDUCER][self as usize]
     }
@@ -51,6 +55,6 @@ impl Role {
 
 impl fmt::Display for Role {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(["mapper", "combiner", "reducer"][*self as usize])
+        f.write_str(self.name())
     }
 }

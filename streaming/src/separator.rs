@@ -1,6 +1,7 @@
 //! Finds the separators between a line's fields.
 
 use memchr::memmem::Finder;
+use millrun::Settings;
 
 #[derive(Clone, Debug)]
 pub struct Separator(Finder<'static>);
@@ -8,6 +9,11 @@ pub struct Separator(Finder<'static>);
 impl Separator {
     pub fn new(text: &str) -> Self {
         Self(Finder::new(text).into_owned())
+    }
+
+    /// The one in the setting `name`, or a tab.
+    pub fn of(settings: &Settings, name: &str) -> Self {
+        Self::new(settings.get(name).unwrap_or("\t"))
     }
 
     #[inline(always)]
@@ -38,6 +44,19 @@ impl Separator {
             start += self.find(&line[start..])? + self.bytes().len();
         }
         Some(start)
+    }
+
+    pub fn split<'a>(&self, line: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
+        let mut rest = Some(line);
+        std::iter::from_fn(move || {
+            let line = rest.take()?;
+            let Some(at) = self.find(line).filter(|_| !self.bytes().is_empty()) else {
+                return Some(line);
+            };
+            let (field, after) = self.cut(line, at);
+            rest = Some(after);
+            Some(field)
+        })
     }
 
     /// What comes before and after the separator that starts at `at`.

@@ -1,6 +1,7 @@
 //! A user's command as a child process.
 
 mod environment;
+mod key_split;
 mod launch;
 mod pipe;
 mod process;
@@ -11,5 +12,5 @@ mod words;
 
 pub use environment::user_variables;
 pub use pipe::Pipe;
-pub use wire::{Decoder, Encoder};
+pub use wire::{Decoder, Encoder, Wire};
 pub use words::word_ranges;

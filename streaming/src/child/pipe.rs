@@ -64,7 +64,7 @@ impl<'a, S: Sink> Pipe<'a, S> {
 
     #[inline(always)]
     pub fn put(&mut self, key: Writable, value: Writable) -> Result<()> {
-        self.encoder.encode(key, value, &mut self.input)?;
+        self.encoder.encode(key, value, &mut self.input);
         if self.input.len() >= WRITE_BYTES { self.flush() } else { Ok(()) }
     }
 

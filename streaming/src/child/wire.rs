@@ -1,138 +1,197 @@
 //! How records are written to a command's stdin and read from its stdout.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use millrun::Settings;
 use millrun::types::Buffer;
+use millrun::writable::{Class, Encoding, PairCutter};
 
+use super::key_split::KeySplit;
 use crate::formats::Input;
 use crate::names;
-use crate::record::{Sink, Writable};
+use crate::record::{Sink, Writable, put_text};
 use crate::role::Role;
-use crate::separator::Separator;
 
-const MAX_LINE_BYTES: usize = 512 << 20;
+const MAX_RECORD_BYTES: usize = 512 << 20;
 
-pub struct Encoder {
-    /// None if the key is left out.
-    separator: Option<Vec<u8>>,
+/// A value of `-io`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Wire {
+    Text,
+    KeyOnlyText,
+    Binary(Encoding),
+}
+
+impl Wire {
+    pub fn into(role: Role, settings: &Settings) -> Result<Self> {
+        Self::of(settings, if role == Role::Mapper { names::MAP_INPUT } else { names::REDUCE_INPUT })
+    }
+
+    /// A combiner's records take the place of the mapper's, so they are of the same kind.
+    pub fn out_of(role: Role, settings: &Settings) -> Result<Self> {
+        let name = if role == Role::Reducer { names::REDUCE_OUTPUT } else { names::MAP_OUTPUT };
+        Self::of(settings, name)
+    }
+
+    fn of(settings: &Settings, name: &str) -> Result<Self> {
+        Ok(match settings.get(name).unwrap_or("text").trim().to_ascii_lowercase().as_str() {
+            "text" => Self::Text,
+            "keyonlytext" => Self::KeyOnlyText,
+            "typedbytes" => Self::Binary(Encoding::TypedBytes),
+            "rawbytes" => Self::Binary(Encoding::RawBytes),
+            other => bail!(
+                "-io or {name} is {other:?}, which Millrun does not know\n\
+                 help: use text, keyonlytext, typedbytes or rawbytes"
+            ),
+        })
+    }
+
+    /// Of the keys and the values that are read this way.
+    pub fn classes(self) -> [Class; 2] {
+        match self {
+            Self::Text => [Class::Text; 2],
+            Self::KeyOnlyText => [Class::Text, Class::Null],
+            Self::Binary(Encoding::TypedBytes) => [Class::TypedBytes; 2],
+            Self::Binary(Encoding::RawBytes) => [Class::Bytes; 2],
+        }
+    }
+}
+
+pub enum Encoder {
+    Pair { separator: Vec<u8> },
+    Key,
+    Value,
+    Binary(Encoding),
 }
 
 impl Encoder {
     pub fn new(role: Role, settings: &Settings) -> Result<Self> {
-        let (name, hides_key) = match role {
-            Role::Mapper => (
-                names::MAP_INPUT_SEPARATOR,
-                settings.flag(names::IGNORE_KEY)?.unwrap_or(Input::of(settings)? == Input::Text),
-            ),
-            _ => (names::REDUCE_INPUT_SEPARATOR, false),
-        };
-        Ok(Self { separator: (!hides_key).then(|| settings.get(name).unwrap_or("\t").into()) })
+        let pair = |name| Self::Pair { separator: settings.get(name).unwrap_or("\t").into() };
+        Ok(match Wire::into(role, settings)? {
+            Wire::Binary(encoding) => Self::Binary(encoding),
+            Wire::KeyOnlyText => Self::Key,
+            Wire::Text if role != Role::Mapper => pair(names::REDUCE_INPUT_SEPARATOR),
+            Wire::Text => match settings.flag(names::IGNORE_KEY)? {
+                Some(true) => Self::Value,
+                None if Input::of(settings)? == Input::Text => Self::Value,
+                _ => pair(names::MAP_INPUT_SEPARATOR),
+            },
+        })
     }
 
     #[inline(always)]
-    pub fn encode(&self, key: Writable, value: Writable, out: &mut Buffer) -> Result<()> {
-        if let Some(separator) = &self.separator {
-            key.write_text(out);
-            match separator[..] {
-                [byte] => out.put_array([byte]),
-                _ => out.put(separator),
+    pub fn encode(&self, key: Writable, value: Writable, out: &mut Buffer) {
+        match self {
+            Self::Pair { separator } => {
+                put_text(key, out);
+                match separator[..] {
+                    [byte] => out.put_array([byte]),
+                    _ => out.put(separator),
+                }
+                put_text(value, out);
+            }
+            Self::Key => put_text(key, out),
+            Self::Value => put_text(value, out),
+            Self::Binary(encoding) => {
+                encoding.put(key, out);
+                return encoding.put(value, out);
             }
         }
-        value.write_text(out);
         out.put_array([b'\n']);
-        Ok(())
     }
 }
 
 pub struct Decoder {
-    split: KeySplit,
-    /// How much of the unused output is known to hold no line end.
-    searched: usize,
+    form: Form,
     /// The number of bytes before the unused output.
     offset: u64,
 }
 
-/// Where a line's key ends.
-struct KeySplit {
-    separator: Separator,
-    fields: usize,
-    /// For a combiner: the separator in its input.
-    echoed: Option<Separator>,
+enum Form {
+    Lines(Box<Lines>),
+    Binary(Encoding, PairCutter),
+}
+
+struct Lines {
+    /// None if a line is all key and has no value.
+    split: Option<KeySplit>,
+    /// How much of the unused output is known to hold no line end.
+    searched: usize,
 }
 
 impl Decoder {
     pub fn new(role: Role, settings: &Settings) -> Result<Self> {
-        Ok(Self { split: KeySplit::new(role, settings)?, searched: 0, offset: 0 })
+        let lines = |split| Form::Lines(Lines { split, searched: 0 }.into());
+        let form = match Wire::out_of(role, settings)? {
+            Wire::Text => lines(Some(KeySplit::new(role, settings)?)),
+            Wire::KeyOnlyText => lines(None),
+            Wire::Binary(encoding) => Form::Binary(encoding, PairCutter::new(encoding)),
+        };
+        Ok(Self { form, offset: 0 })
     }
 
     /// Passes on the whole records at the start of `bytes`, and returns their length.
     pub fn decode(&mut self, bytes: &[u8], sink: &mut impl Sink) -> Result<usize> {
-        let mut start = 0;
-        for end in memchr::memchr_iter(b'\n', &bytes[self.searched..]) {
-            let end = self.searched + end;
-            self.split.put(&bytes[start..end], sink)?;
-            start = end + 1;
+        let mut used = 0;
+        match &mut self.form {
+            Form::Lines(lines) => used = lines.decode(bytes, sink)?,
+            Form::Binary(encoding, cutter) => {
+                while let Some(len) = (cutter.measure(&bytes[used..]))
+                    .map_err(|fault| not_valid(*encoding, self.offset + used as u64, fault))?
+                {
+                    let (key, value) = cutter.open(&bytes[used..][..len]);
+                    sink.put(key, value)?;
+                    used += len;
+                }
+            }
         }
-        self.searched = bytes.len() - start;
-        self.offset += start as u64;
+        self.offset += used as u64;
         ensure!(
-            self.searched <= MAX_LINE_BYTES,
-            "the line at byte {} of its output is longer than the limit of {} MiB\n\
-             help: end each record with a newline",
+            bytes.len() - used <= MAX_RECORD_BYTES,
+            "the record at byte {} of its output is longer than the limit of {} MiB\n\
+             help: end each line of text with a newline",
             self.offset,
-            MAX_LINE_BYTES >> 20
+            MAX_RECORD_BYTES >> 20
         );
-        Ok(start)
+        Ok(used)
     }
 
     /// Takes what is left when the output has ended.
     pub fn finish(&mut self, rest: &[u8], sink: &mut impl Sink) -> Result<()> {
-        if rest.is_empty() { Ok(()) } else { self.split.put(rest, sink) }
+        match &self.form {
+            _ if rest.is_empty() => Ok(()),
+            Form::Lines(lines) => lines.put(rest, sink),
+            Form::Binary(encoding, _) => Err(not_valid(*encoding, self.offset, "it is cut short")),
+        }
     }
 }
 
-impl KeySplit {
-    fn new(role: Role, settings: &Settings) -> Result<Self> {
-        let separator = |name| Separator::new(settings.get(name).unwrap_or("\t"));
-        let side = |separator_name, fields_name| -> Result<Self> {
-            let fields = settings.parse::<i32>(fields_name)?.unwrap_or(1).max(1) as usize;
-            Ok(Self { separator: separator(separator_name), fields, echoed: None })
-        };
-        let map = side(names::MAP_OUTPUT_SEPARATOR, names::MAP_KEY_FIELDS)?;
-        let reduce = side(names::REDUCE_OUTPUT_SEPARATOR, names::REDUCE_KEY_FIELDS)?;
-        Ok(match role {
-            Role::Mapper => map,
-            Role::Reducer => reduce,
-            // A combiner prints as a reducer does, but its keys must stay the map's keys.
-            Role::Combiner => {
-                let is_alike = map.separator.bytes() == reduce.separator.bytes();
-                let fields = if is_alike { map.fields } else { reduce.fields };
-                Self { fields, echoed: Some(separator(names::REDUCE_INPUT_SEPARATOR)), ..reduce }
-            }
-        })
+fn not_valid(encoding: Encoding, offset: u64, fault: impl std::fmt::Display) -> anyhow::Error {
+    anyhow::anyhow!(
+        "the pair at byte {offset} of its output is not valid {encoding}: {fault}\n\
+         help: print messages on stderr; for a command that prints text, set {} or {} to text",
+        names::MAP_OUTPUT,
+        names::REDUCE_OUTPUT
+    )
+}
+
+impl Lines {
+    fn decode(&mut self, bytes: &[u8], sink: &mut impl Sink) -> Result<usize> {
+        let mut start = 0;
+        for end in memchr::memchr_iter(b'\n', &bytes[self.searched..]) {
+            let end = self.searched + end;
+            self.put(&bytes[start..end], sink)?;
+            start = end + 1;
+        }
+        self.searched = bytes.len() - start;
+        Ok(start)
     }
 
     /// CRLF ends a line as LF does. A CR anywhere else is data.
     #[inline(always)]
     fn put(&self, line: &[u8], sink: &mut impl Sink) -> Result<()> {
         let line = line.strip_suffix(b"\r").unwrap_or(line);
-        let (key, value) = match self.separator.find_nth(line, self.fields) {
-            Some(at) => self.separator.cut(line, at),
-            None => self.cut_short_line(line),
-        };
+        let Some(split) = &self.split else { return sink.put(Writable::Text(line), Writable::Null) };
+        let (key, value) = split.cut(line);
         sink.put(Writable::Text(key), Writable::Text(value))
-    }
-
-    /// A line with too few fields is all key. But a combiner was given such a key with a separator
-    /// and a value after it, and must be able to give it back.
-    #[inline]
-    fn cut_short_line<'a>(&self, line: &'a [u8]) -> (&'a [u8], &'a [u8]) {
-        let Some(echoed) = &self.echoed else { return (line, &[]) };
-        let cut = |separator: &Separator| {
-            let at = (separator.find_nth(line, self.fields))
-                .or_else(|| memchr::memmem::rfind(line, separator.bytes()));
-            at.map(|at| separator.cut(line, at))
-        };
-        cut(&self.separator).or_else(|| cut(echoed)).unwrap_or((line, &[]))
     }
 }

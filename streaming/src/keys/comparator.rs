@@ -1,8 +1,12 @@
 //! Hadoop's `KeyFieldBasedComparator`, as bytes that sort the way it compares.
 
+use anyhow::Result;
+use millrun::Settings;
 use millrun::types::Buffer;
 
-use super::spec::KeySpec;
+use super::spec::{KeyOptions, KeySpec};
+use crate::classes::Classes;
+use crate::names;
 use crate::separator::Separator;
 
 /// The first byte of a spec's encoding.
@@ -12,12 +16,29 @@ const ZERO: u8 = 2;
 const POSITIVE: u8 = 3;
 const TEXT: u8 = 1;
 
+/// Each with whether it reads key specs.
+const COMPARATORS: Classes<bool> = Classes {
+    place: "comparator",
+    known: &[("KeyFieldBasedComparator", true), ("Text$Comparator", false)],
+};
+
 pub struct FieldOrder {
-    pub specs: Vec<KeySpec>,
-    pub separator: Separator,
+    specs: Vec<KeySpec>,
+    separator: Separator,
 }
 
 impl FieldOrder {
+    /// None if keys sort in their own order.
+    pub fn of(settings: &Settings) -> Result<Option<Self>> {
+        let Some(class) = settings.get(names::COMPARATOR) else { return Ok(None) };
+        if !COMPARATORS.get(class)? {
+            return Ok(None);
+        }
+        let specs = KeyOptions::of(settings, names::COMPARATOR_OPTIONS)?.specs;
+        let separator = Separator::of(settings, names::KEY_FIELD_SEPARATOR);
+        Ok((!specs.is_empty()).then_some(Self { specs, separator }))
+    }
+
     /// Appends what `key` sorts by. No such encoding is the start of another.
     pub fn encode(&self, key: &[u8], out: &mut Buffer) {
         for spec in &self.specs {
@@ -85,7 +106,6 @@ fn invert_from(start: usize, out: &mut Buffer) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::keys::spec::KeyOptions;
 
     /// Checks that the keys of each inner list tie, and that the lists ascend.
     fn assert_ascending(options: &str, ranks: &[&[&str]]) {

@@ -1,6 +1,7 @@
 //! Key specs such as `-k2,2nr`, which pick the parts of a key to sort or partition on.
 
 use anyhow::{Context, Result};
+use millrun::Settings;
 
 use crate::separator::Separator;
 
@@ -29,6 +30,10 @@ pub struct KeyOptions {
 }
 
 impl KeyOptions {
+    pub fn of(settings: &Settings, name: &str) -> Result<Self> {
+        Self::parse(settings.get(name).unwrap_or_default()).with_context(|| format!("in {name}"))
+    }
+
     pub fn parse(text: &str) -> Result<Self> {
         let mut options = Self::default();
         let mut whole = KeySpec::fields_up_to(0);
@@ -89,11 +94,6 @@ impl KeySpec {
     fn take_flags(&mut self, flags: &str) {
         self.numeric |= flags.contains('n');
         self.reverse |= flags.contains('r');
-    }
-
-    /// The last field that a key needs for this spec to select anything.
-    pub fn first_field(&self) -> usize {
-        self.start.field
     }
 
     /// The selected bytes, or `None` if the key ends before they start. As in Hadoop, a byte

@@ -1,0 +1,113 @@
+//! Keys and values as the bytes that the engine sorts.
+
+use anyhow::{Context, Result};
+use millrun::types::Buffer;
+use millrun::writable::Class;
+
+use crate::record::{Writable, text_of};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Coding {
+    /// The bytes themselves, for a job whose map output is known to be text.
+    Text,
+    /// A byte for the class, then bytes that sort as Hadoop sorts that class.
+    Tagged,
+}
+
+impl Coding {
+    #[inline(always)]
+    pub fn encode<'a>(self, field: Writable<'a>, scratch: &'a mut Buffer) -> &'a [u8] {
+        match self {
+            Self::Text => text_of(field, scratch),
+            Self::Tagged => encode_tagged(field, scratch),
+        }
+    }
+
+    #[inline(always)]
+    pub fn decode(self, bytes: &[u8]) -> Result<Writable<'_>> {
+        match self {
+            Self::Text => Ok(Writable::Text(bytes)),
+            Self::Tagged => decode_tagged(bytes).context("a map wrote a record of another job"),
+        }
+    }
+}
+
+const SIGN: u64 = 1 << 63;
+
+fn encode_tagged<'a>(field: Writable, out: &'a mut Buffer) -> &'a [u8] {
+    out.clear();
+    out.put_array([field.class() as u8]);
+    let whole = |number: i64| (number as u64 ^ SIGN).to_be_bytes();
+    let real = |number: f64| {
+        let bits = number.to_bits();
+        if bits & SIGN == 0 { bits | SIGN } else { !bits }.to_be_bytes()
+    };
+    match field {
+        Writable::Null => {}
+        Writable::Text(bytes) | Writable::Bytes(bytes) | Writable::TypedBytes(bytes) => {
+            out.put(bytes);
+        }
+        Writable::Boolean(flag) => out.put_array(whole(flag.into())),
+        Writable::Byte(number) => out.put_array(whole(number.into())),
+        Writable::Short(number) => out.put_array(whole(number.into())),
+        Writable::Int(number) | Writable::VInt(number) => out.put_array(whole(number.into())),
+        Writable::Long(number) | Writable::VLong(number) => out.put_array(whole(number)),
+        Writable::Float(number) => out.put_array(real(number.into())),
+        Writable::Double(number) => out.put_array(real(number)),
+    }
+    out
+}
+
+fn decode_tagged(bytes: &[u8]) -> Option<Writable<'_>> {
+    let (&tag, bytes) = bytes.split_first()?;
+    let bits = || Some(u64::from_be_bytes(bytes.try_into().ok()?));
+    let whole = || bits().map(|bits| (bits ^ SIGN) as i64);
+    let real = || bits().map(|bits| f64::from_bits(if bits & SIGN == 0 { !bits } else { bits ^ SIGN }));
+    Some(match Class::numbered(tag)? {
+        Class::Null => Writable::Null,
+        Class::Text => Writable::Text(bytes),
+        Class::Bytes => Writable::Bytes(bytes),
+        Class::TypedBytes => Writable::TypedBytes(bytes),
+        Class::Boolean => Writable::Boolean(whole()? != 0),
+        Class::Byte => Writable::Byte(whole()? as i8),
+        Class::Short => Writable::Short(whole()? as i16),
+        Class::Int => Writable::Int(whole()? as i32),
+        Class::VInt => Writable::VInt(whole()? as i32),
+        Class::Long => Writable::Long(whole()?),
+        Class::VLong => Writable::VLong(whole()?),
+        Class::Float => Writable::Float(real()? as f32),
+        Class::Double => Writable::Double(real()?),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tagged_fields_come_back_and_sort_in_their_own_order() {
+        use Writable::*;
+        let ascending = [
+            &[Null][..],
+            &[Text(b""), Text(b"a"), Text(b"\xff")],
+            &[Bytes(b"\0"), Bytes(b"\0\0")],
+            &[Boolean(false), Boolean(true)],
+            &[Byte(-1), Byte(1)],
+            &[Short(-300), Short(2)],
+            &[Int(i32::MIN), Int(0), Int(256)],
+            &[VInt(-1), VInt(0)],
+            &[Long(i64::MIN), Long(-1), Long(i64::MAX)],
+            &[VLong(9), VLong(10)],
+            &[Float(-2.5), Float(-0.1), Float(0.1)],
+            &[Double(f64::NEG_INFINITY), Double(-1.0), Double(0.0), Double(1e300)],
+            &[TypedBytes(b"\x01\x07")],
+        ];
+        let encode = |&field| Coding::Tagged.encode(field, &mut Buffer::default()).to_vec();
+        for fields in ascending {
+            let encoded: Vec<_> = fields.iter().map(encode).collect();
+            assert!(encoded.is_sorted_by(|a, b| a < b), "{fields:?}");
+            let decoded = encoded.iter().map(|bytes| Coding::Tagged.decode(bytes).unwrap());
+            assert_eq!(decoded.collect::<Vec<_>>(), fields);
+        }
+    }
+}

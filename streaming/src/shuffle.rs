@@ -1,0 +1,171 @@
+//! The way of a map's records to the reducers: combine, partition and sort.
+
+use anyhow::Result;
+use millrun::Settings;
+use millrun::engine::{Collector, Groups, Layout, Record, SortBuffer, memory_budget, put_derived};
+use millrun::model::counters;
+use millrun::types::Buffer;
+
+use crate::child::Wire;
+use crate::keys::{Coding, FieldOrder, Partitioner};
+use crate::names;
+use crate::record::{Sink, Writable, text_of};
+use crate::role::{Processor, Role};
+use crate::step::{Attempt, Step};
+
+/// Turns records into the engine's sort keys and payloads, and back.
+pub struct Packer {
+    coding: Coding,
+    order: Option<FieldOrder>,
+    key: Buffer,
+    value: Buffer,
+    group: Buffer,
+    derived: Buffer,
+}
+
+impl Packer {
+    pub fn new(settings: &Settings) -> Result<Self> {
+        let prints_text = matches!(Role::Mapper.processor(settings)?, Some(Processor::Command(_)))
+            && Wire::out_of(Role::Mapper, settings)? == Wire::Text;
+        let coding = if prints_text { Coding::Text } else { Coding::Tagged };
+        let [key, value, group, derived] = Default::default();
+        Ok(Self { coding, order: FieldOrder::of(settings)?, key, value, group, derived })
+    }
+
+    pub fn layout(&self) -> Layout {
+        if self.order.is_some() { Layout::Derived } else { Layout::Plain }
+    }
+
+    #[inline(always)]
+    fn pack<'a>(&'a mut self, key: Writable<'a>, value: Writable<'a>) -> (&'a [u8], &'a [u8]) {
+        let value = self.coding.encode(value, &mut self.value);
+        let Some(order) = &self.order else {
+            return (self.coding.encode(key, &mut self.key), value);
+        };
+        self.group.clear();
+        order.encode(text_of(key, &mut self.key), &mut self.group);
+        let key = self.coding.encode(key, &mut self.key);
+        put_derived(Record { group: &self.group, key, value }, &[], &mut self.derived)
+    }
+
+    /// Passes all of `groups` through the combiner or the reducer.
+    pub fn unpack_through(
+        &self,
+        role: Role,
+        attempt: Attempt,
+        groups: &mut Groups,
+        sink: &mut impl Sink,
+    ) -> Result<()> {
+        let mut step = Step::start(role, attempt, sink)?;
+        let mut feed = || {
+            while groups.next_group()?.is_some() {
+                while let Some(record) = groups.next_record()? {
+                    step.put(self.coding.decode(record.key)?, self.coding.decode(record.value)?)?;
+                }
+            }
+            Ok(())
+        };
+        let fed = feed();
+        step.finish(fed)
+    }
+}
+
+/// Takes a map's final records.
+pub struct Partitions<'t> {
+    packer: Packer,
+    partitioner: Partitioner,
+    collector: Collector<'t>,
+    records: u64,
+}
+
+impl<'t> Partitions<'t> {
+    pub fn new(Attempt { task, .. }: Attempt<'t>, memory_bytes: usize) -> Result<Self> {
+        Ok(Self {
+            packer: Packer::new(task.settings())?,
+            partitioner: Partitioner::new(task.settings(), task.reduces())?,
+            collector: Collector::new(task, memory_bytes),
+            records: 0,
+        })
+    }
+
+    /// Returns the number of records.
+    pub fn finish(self) -> Result<u64> {
+        self.collector.finish()?;
+        Ok(self.records)
+    }
+}
+
+impl Sink for Partitions<'_> {
+    #[inline(always)]
+    fn put(&mut self, key: Writable, value: Writable) -> Result<()> {
+        self.records += 1;
+        let partition = self.partitioner.partition(key);
+        let (key, payload) = self.packer.pack(key, value);
+        self.collector.push(partition, key, payload)
+    }
+}
+
+/// Sorts a map's records and passes each bufferful through one run of the combiner. What that
+/// prints is partitioned and sorted afresh, so it cannot spoil the order.
+pub struct Combining<'t> {
+    attempt: Attempt<'t>,
+    packer: Packer,
+    buffer: SortBuffer,
+    partitions: Partitions<'t>,
+    records: u64,
+}
+
+impl<'t> Combining<'t> {
+    pub fn new(attempt: Attempt<'t>) -> Result<Self> {
+        let half = memory_budget(attempt.task.settings())? / 2;
+        Ok(Self {
+            attempt,
+            packer: Packer::new(attempt.task.settings())?,
+            buffer: SortBuffer::new(half),
+            partitions: Partitions::new(attempt, half)?,
+            records: 0,
+        })
+    }
+
+    #[inline(never)]
+    fn combine(&mut self) -> Result<()> {
+        if self.buffer.is_empty() {
+            return Ok(());
+        }
+        let (task, before) = (self.attempt.task, self.partitions.records);
+        let mut groups = Groups::new(self.buffer.drain().into(), self.packer.layout());
+        self.packer.unpack_through(Role::Combiner, self.attempt, &mut groups, &mut self.partitions)?;
+        task.count(names::COMBINER_RUNS, 1);
+        task.count(counters::COMBINE_INPUT_RECORDS, groups.record_count);
+        task.count(counters::COMBINE_OUTPUT_RECORDS, self.partitions.records - before);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn try_push(&mut self, key: Writable, value: Writable) -> bool {
+        let (key, payload) = self.packer.pack(key, value);
+        self.buffer.push(0, key, payload)
+    }
+
+    #[cold]
+    fn combine_and_put(&mut self, key: Writable, value: Writable) -> Result<()> {
+        self.combine()?;
+        // A record that is larger than the whole buffer goes on as it is.
+        if self.try_push(key, value) { Ok(()) } else { self.partitions.put(key, value) }
+    }
+
+    /// Returns the number of records that the mapper wrote.
+    pub fn finish(mut self) -> Result<u64> {
+        self.combine()?;
+        self.partitions.finish()?;
+        Ok(self.records)
+    }
+}
+
+impl Sink for Combining<'_> {
+    #[inline(always)]
+    fn put(&mut self, key: Writable, value: Writable) -> Result<()> {
+        self.records += 1;
+        if self.try_push(key, value) { Ok(()) } else { self.combine_and_put(key, value) }
+    }
+}

@@ -1,0 +1,54 @@
+//! What a map task and a reduce task do.
+
+use anyhow::Result;
+use millrun::engine::{Groups, Merger, Sorted, memory_budget};
+use millrun::model::{Split, counters};
+use millrun::{Output, Task};
+
+use crate::formats::Input;
+use crate::record::Sink;
+use crate::role::Role;
+use crate::shuffle::{Combining, Packer, Partitions};
+use crate::step::{Attempt, Step};
+
+pub fn map(task: &Task, split: &Split) -> Result<()> {
+    let attempt = Attempt { task, split: Some(split) };
+    if task.reduces() == 0 {
+        let mut output = Output::create(task)?;
+        map_into(task, split, &mut output)?;
+        return output.finish();
+    }
+    let records = if Role::Combiner.processor(task.settings())?.is_some() {
+        let mut sink = Combining::new(attempt)?;
+        map_into(task, split, &mut sink)?;
+        sink.finish()?
+    } else {
+        let mut sink = Partitions::new(attempt, memory_budget(task.settings())?)?;
+        map_into(task, split, &mut sink)?;
+        sink.finish()?
+    };
+    task.count(counters::MAP_OUTPUT_RECORDS, records);
+    Ok(())
+}
+
+fn map_into(task: &Task, split: &Split, sink: &mut impl Sink) -> Result<()> {
+    let input = Input::of(task.settings())?;
+    let mut step = Step::start(Role::Mapper, Attempt { task, split: Some(split) }, sink)?;
+    let mut records = 0;
+    let fed = input.read(split, task, |key, value| {
+        records += 1;
+        step.put(key, value)
+    });
+    task.count(counters::MAP_INPUT_RECORDS, records);
+    step.finish(fed)
+}
+
+pub fn reduce(task: &Task, input: Merger) -> Result<()> {
+    let packer = Packer::new(task.settings())?;
+    let mut groups = Groups::new(Sorted::Merged(input), packer.layout());
+    let mut output = Output::create(task)?;
+    packer.unpack_through(Role::Reducer, Attempt { task, split: None }, &mut groups, &mut output)?;
+    task.count(counters::REDUCE_INPUT_GROUPS, groups.group_count);
+    task.count(counters::REDUCE_INPUT_RECORDS, groups.record_count);
+    output.finish()
+}
