@@ -7,14 +7,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::model::settings::RECURSIVE_INPUT;
+use crate::model::settings::{IGNORE_SUBDIRS, RECURSIVE_INPUT};
 use crate::model::{InputFile, Location, Settings};
 
 /// Lists files, directories and glob patterns, in the order given and then by name. As in Hadoop,
 /// names that start with `_` or `.` are skipped, unless they are given outright.
 pub fn list_files(paths: &[impl AsRef<OsStr>], settings: &Settings) -> Result<Vec<InputFile>> {
     let recursive = settings.flag(RECURSIVE_INPUT)?.unwrap_or(false);
-    let mut lister = Lister { recursive, files: Vec::new(), ancestors: Vec::new() };
+    let ignores_subdirs = !recursive && settings.flag(IGNORE_SUBDIRS)?.unwrap_or(false);
+    let mut lister =
+        Lister { recursive, ignores_subdirs, files: Vec::new(), ancestors: Vec::new() };
     for text in paths {
         let pattern = Location::local_path(text.as_ref())?;
         let mut matches = expand_glob(pattern)?;
@@ -75,6 +77,7 @@ fn is_hidden(path: &Path) -> bool {
 
 struct Lister {
     recursive: bool,
+    ignores_subdirs: bool,
     files: Vec<InputFile>,
     /// The device and inode of each directory being listed, to catch a loop of links.
     ancestors: Vec<(u64, u64)>,
@@ -92,6 +95,9 @@ impl Lister {
             metadata.is_dir(),
             "input {location} is not a regular file\nhelp: save the data to a file first"
         );
+        if self.ignores_subdirs && !self.ancestors.is_empty() {
+            return Ok(());
+        }
         ensure!(
             self.recursive || self.ancestors.is_empty(),
             "input {location} is a directory inside an input directory\n\

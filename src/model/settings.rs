@@ -27,6 +27,8 @@ pub const SORT_FACTOR: &str = "mapreduce.task.io.sort.factor";
 pub const SPLIT_MIN_BYTES: &str = "mapreduce.input.fileinputformat.split.minsize";
 pub const SPLIT_MAX_BYTES: &str = "mapreduce.input.fileinputformat.split.maxsize";
 pub const RECURSIVE_INPUT: &str = "mapreduce.input.fileinputformat.input.dir.recursive";
+pub const IGNORE_SUBDIRS: &str =
+    "mapreduce.input.fileinputformat.input.dir.nonrecursive.ignore.subdirs";
 pub const RECORD_DELIMITER: &str = "textinputformat.record.delimiter";
 pub const MAX_LINE_BYTES: &str = "mapreduce.input.linerecordreader.line.maxlength";
 pub const KEY_SEPARATOR: &str = "mapreduce.input.keyvaluelinerecordreader.key.value.separator";
@@ -55,18 +57,36 @@ pub const LOCALITY_WAIT_MS: &str = "millrun.locality.wait.ms";
 
 /// Hadoop 1's name for a setting, and today's.
 pub const OLD_NAMES: &[(&str, &str)] = &[
+    ("fs.default.name", "fs.defaultFS"),
     ("io.sort.factor", SORT_FACTOR),
     ("io.sort.mb", SORT_MB),
+    ("job.local.dir", "mapreduce.job.local.dir"),
     ("key.value.separator.in.input.line", KEY_SEPARATOR),
+    ("map.input.file", "mapreduce.map.input.file"),
+    ("map.input.length", "mapreduce.map.input.length"),
+    ("map.input.start", "mapreduce.map.input.start"),
+    ("map.output.key.field.separator", "mapreduce.map.output.key.field.separator"),
+    ("map.output.key.value.fields.spec", "mapreduce.fieldsel.map.output.key.value.fields.spec"),
+    ("mapred.cache.archives", "mapreduce.job.cache.archives"),
+    ("mapred.cache.files", "mapreduce.job.cache.files"),
+    ("mapred.cache.localArchives", "mapreduce.job.cache.local.archives"),
+    ("mapred.cache.localFiles", "mapreduce.job.cache.local.files"),
+    ("mapred.data.field.separator", "mapreduce.fieldsel.data.field.separator"),
+    ("mapred.input.dir", "mapreduce.input.fileinputformat.inputdir"),
     ("mapred.input.dir.recursive", RECURSIVE_INPUT),
+    ("mapred.input.pathFilter.class", "mapreduce.input.pathFilter.class"),
+    ("mapred.job.id", "mapreduce.job.id"),
     ("mapred.job.map.memory.mb", MAP_MEMORY_MB),
     ("mapred.job.name", JOB_NAME),
     ("mapred.job.priority", JOB_PRIORITY),
+    ("mapred.job.queue.name", "mapreduce.job.queuename"),
     ("mapred.job.reduce.memory.mb", REDUCE_MEMORY_MB),
     ("mapred.line.input.format.linespermap", LINES_PER_MAP),
     ("mapred.linerecordreader.maxlength", MAX_LINE_BYTES),
     ("mapred.local.dir", LOCAL_DIR),
+    ("mapred.map.child.env", "mapreduce.map.env"),
     ("mapred.map.max.attempts", MAP_ATTEMPTS),
+    ("mapred.map.task.debug.script", "mapreduce.map.debug.script"),
     ("mapred.map.tasks", MAPS),
     ("mapred.map.tasks.speculative.execution", MAP_SPECULATIVE),
     ("mapred.max.map.failures.percent", MAP_FAILURES_PERCENT),
@@ -79,13 +99,32 @@ pub const OLD_NAMES: &[(&str, &str)] = &[
     ("mapred.output.compression.type", OUTPUT_COMPRESSION_TYPE),
     ("mapred.output.dir", OUTPUT_DIR),
     ("mapred.output.key.class", OUTPUT_KEY_CLASS),
+    ("mapred.output.key.comparator.class", "mapreduce.job.output.key.comparator.class"),
     ("mapred.output.value.class", OUTPUT_VALUE_CLASS),
+    ("mapred.output.value.groupfn.class", "mapreduce.job.output.group.comparator.class"),
+    ("mapred.reduce.child.env", "mapreduce.reduce.env"),
     ("mapred.reduce.max.attempts", REDUCE_ATTEMPTS),
+    ("mapred.reduce.task.debug.script", "mapreduce.reduce.debug.script"),
     ("mapred.reduce.tasks", REDUCES),
     ("mapred.reduce.tasks.speculative.execution", REDUCE_SPECULATIVE),
     ("mapred.shuffle.read.timeout", SHUFFLE_TIMEOUT_MS),
+    ("mapred.skip.map.max.skip.records", "mapreduce.map.skip.maxrecords"),
+    ("mapred.skip.reduce.max.skip.groups", "mapreduce.reduce.skip.maxgroups"),
+    ("mapred.task.id", "mapreduce.task.attempt.id"),
+    ("mapred.task.is.map", "mapreduce.task.ismap"),
+    ("mapred.task.partition", "mapreduce.task.partition"),
     ("mapred.task.timeout", TASK_TIMEOUT_MS),
+    ("mapred.text.key.comparator.options", "mapreduce.partition.keycomparator.options"),
+    ("mapred.text.key.partitioner.options", "mapreduce.partition.keypartitioner.options"),
     ("mapred.textoutputformat.separator", OUTPUT_SEPARATOR),
+    ("mapred.tip.id", "mapreduce.task.id"),
+    ("mapred.work.output.dir", "mapreduce.task.output.dir"),
+    ("mapred.working.dir", "mapreduce.job.working.dir"),
+    (
+        "reduce.output.key.value.fields.spec",
+        "mapreduce.fieldsel.reduce.output.key.value.fields.spec",
+    ),
+    ("user.name", "mapreduce.job.user.name"),
 ];
 
 /// Named text values that reach every task. Hadoop's old and new name for a setting are one.
@@ -130,6 +169,10 @@ impl Settings {
 
     pub fn set(&mut self, name: &str, value: impl Display) {
         self.0.insert(current_name(name).to_owned(), value.to_string());
+    }
+
+    pub fn remove(&mut self, name: &str) -> Option<String> {
+        self.0.remove(current_name(name))
     }
 
     /// Adds `stronger`, whose values win.

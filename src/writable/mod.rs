@@ -79,6 +79,12 @@ impl Class {
         Self::NAMES.iter().find(|(_, known)| *known == name).map(|&(class, _)| class)
     }
 
+    /// Undoes `class as u8`.
+    #[inline]
+    pub fn numbered(number: u8) -> Option<Self> {
+        Self::NAMES.get(usize::from(number)).map(|&(class, _)| class)
+    }
+
     /// Undoes [`Writable::serialize`]. `None` unless `bytes` are exactly one value of this class.
     #[inline]
     pub fn deserialize(self, mut bytes: &[u8]) -> Option<Writable<'_>> {

@@ -2,6 +2,8 @@
 
 use anyhow::{Error, Result, anyhow};
 
+use crate::names::nearest;
+
 /// What to use in place of well-known classes, by a part of their names.
 const NEAREST: &[(&str, &str)] = &[
     ("TotalOrder", "for one sorted file, use a single reducer, or `millrun example sort`"),
@@ -39,8 +41,7 @@ impl<T: Copy> Classes<T> {
     pub fn unknown(&self, class: &str) -> Error {
         let simple = simple_name(class);
         let names: Vec<&str> = self.known.iter().map(|&(name, _)| name).collect();
-        let closest = names.iter().min_by_key(|name| strsim::osa_distance(name, simple));
-        let closest = closest.filter(|name| strsim::osa_distance(name, simple) <= 3);
+        let closest = nearest(simple, names.iter().copied(), 3);
         let help = match (closest, NEAREST.iter().find(|(part, _)| simple.contains(part))) {
             (Some(name), _) => format!("the nearest built-in one is {name}"),
             (_, Some((_, advice))) => advice.to_string(),
@@ -54,7 +55,7 @@ impl<T: Copy> Classes<T> {
     }
 }
 
-fn simple_name(class: &str) -> &str {
+pub fn simple_name(class: &str) -> &str {
     class.rsplit('.').next().unwrap_or(class)
 }
 

@@ -82,6 +82,9 @@ mod tests {
     #[test]
     fn each_broken_sequence_becomes_one_replacement() {
         let mut scratch = String::new();
-        assert_eq!(decode(b"a\xff\xe6\xbcb\xed\xa0\x80c", &mut scratch), "a\u{fffd}\u{fffd}b\u{fffd}c");
+        assert_eq!(
+            decode(b"a\xff\xe6\xbcb\xed\xa0\x80c", &mut scratch),
+            "a\u{fffd}\u{fffd}b\u{fffd}c"
+        );
     }
 }

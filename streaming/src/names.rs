@@ -35,6 +35,8 @@ settings! {
     JOIN_DELAY_MS = "stream.joindelay.milli";
     REPORTER_PREFIX = "stream.stderr.reporter.prefix";
     TRUNCATE_LIMIT = "stream.jobconf.truncate.limit";
+    MAP_DEBUG_SCRIPT = "mapreduce.map.debug.script";
+    REDUCE_DEBUG_SCRIPT = "mapreduce.reduce.debug.script";
     CHILD_ENV = "mapred.child.env";
     MAP_ENV = "mapreduce.map.env";
     REDUCE_ENV = "mapreduce.reduce.env";
@@ -45,6 +47,7 @@ settings! {
     COMPARATOR = "mapreduce.job.output.key.comparator.class";
     COMPARATOR_OPTIONS = "mapreduce.partition.keycomparator.options";
     GROUP_COMPARATOR = "mapreduce.job.output.group.comparator.class";
+    COMBINER_GROUP_COMPARATOR = "mapreduce.job.combiner.group.comparator.class";
     KEY_FIELD_SEPARATOR = "mapreduce.map.output.key.field.separator";
 
     SELECTION_SEPARATOR = "mapreduce.fieldsel.data.field.separator";
@@ -54,6 +57,10 @@ settings! {
     INPUT_DIR = "mapreduce.input.fileinputformat.inputdir";
     INPUT_FORMAT = "mapred.input.format.class";
     RECORD_READER = "stream.recordreader.class";
+    OLD_OUTPUT_FORMAT = "mapred.output.format.class";
+    FILE_SYSTEM = "fs.defaultFS";
+    WORKING_DIR = "mapreduce.job.working.dir";
+    USER = "mapreduce.job.user.name";
     BLOCK_SIZE = "fs.local.block.size";
     CACHE_FILES = "mapreduce.job.cache.files";
     CACHE_ARCHIVES = "mapreduce.job.cache.archives";
@@ -68,3 +75,16 @@ pub const BAD_REPORTS: Name = (GROUP, "Malformed reporter lines");
 pub const UNREAD_INPUTS: Name = (GROUP, "Commands that left input unread");
 pub const IGNORED_FAILURES: Name = (GROUP, "Command failures ignored");
 pub const ABANDONED_OUTPUTS: Name = (GROUP, "Commands that left a process on stdout");
+
+/// The name in `known` that is fewest edits from `given`, if that is at most `edits`. Case is free.
+pub fn nearest<'a>(
+    given: &str,
+    known: impl Iterator<Item = &'a str>,
+    edits: usize,
+) -> Option<&'a str> {
+    let given = given.to_lowercase();
+    let candidates = known.filter(|name| name.len().abs_diff(given.len()) <= edits);
+    let distances =
+        candidates.map(|name| (strsim::osa_distance(&name.to_lowercase(), &given), name));
+    distances.min().filter(|&(distance, _)| distance <= edits).map(|(_, name)| name)
+}

@@ -33,7 +33,7 @@ impl Role {
         [names::MAPPER, names::COMBINER, names::REDUCER][self as usize]
     }
 
-    pub fn class_setting(self) -> &'static str {
+    fn class_setting(self) -> &'static str {
         [names::MAPPER_CLASS, names::COMBINER_CLASS, names::REDUCER_CLASS][self as usize]
     }
 
@@ -41,6 +41,16 @@ impl Role {
     pub fn set_command(self, settings: &mut Settings, command: &[u8]) {
         const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
         settings.set(self.command_setting(), percent_encode(command, ESCAPED));
+    }
+
+    pub fn set_class(self, settings: &mut Settings, class: &str) {
+        self.clear(settings);
+        settings.set(self.class_setting(), class);
+    }
+
+    pub fn clear(self, settings: &mut Settings) {
+        settings.remove(self.command_setting());
+        settings.remove(self.class_setting());
     }
 
     pub fn processor(self, settings: &Settings) -> Result<Option<Processor>> {

@@ -134,7 +134,12 @@ impl<'t> Combining<'t> {
         }
         let (task, before) = (self.attempt.task, self.partitions.records);
         let mut groups = Groups::new(self.buffer.drain().into(), self.packer.layout());
-        self.packer.unpack_through(Role::Combiner, self.attempt, &mut groups, &mut self.partitions)?;
+        self.packer.unpack_through(
+            Role::Combiner,
+            self.attempt,
+            &mut groups,
+            &mut self.partitions,
+        )?;
         task.count(names::COMBINER_RUNS, 1);
         task.count(counters::COMBINE_INPUT_RECORDS, groups.record_count);
         task.count(counters::COMBINE_OUTPUT_RECORDS, self.partitions.records - before);

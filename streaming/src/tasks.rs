@@ -2,10 +2,11 @@
 
 use anyhow::Result;
 use millrun::engine::{Groups, Merger, Sorted, memory_budget};
+use millrun::input::read_range;
 use millrun::model::{Split, counters};
 use millrun::{Output, Task};
 
-use crate::formats::Input;
+use crate::formats;
 use crate::record::Sink;
 use crate::role::Role;
 use crate::shuffle::{Combining, Packer, Partitions};
@@ -32,12 +33,14 @@ pub fn map(task: &Task, split: &Split) -> Result<()> {
 }
 
 fn map_into(task: &Task, split: &Split, sink: &mut impl Sink) -> Result<()> {
-    let input = Input::of(task.settings())?;
+    let input = formats::input_format(task.settings())?;
     let mut step = Step::start(Role::Mapper, Attempt { task, split: Some(split) }, sink)?;
     let mut records = 0;
-    let fed = input.read(split, task, |key, value| {
-        records += 1;
-        step.put(key, value)
+    let fed = split.ranges.iter().try_for_each(|range| {
+        read_range(&input, range, task, |(key, value)| {
+            records += 1;
+            step.put(key, value)
+        })
     });
     task.count(counters::MAP_INPUT_RECORDS, records);
     step.finish(fed)
@@ -47,7 +50,12 @@ pub fn reduce(task: &Task, input: Merger) -> Result<()> {
     let packer = Packer::new(task.settings())?;
     let mut groups = Groups::new(Sorted::Merged(input), packer.layout());
     let mut output = Output::create(task)?;
-    packer.unpack_through(Role::Reducer, Attempt { task, split: None }, &mut groups, &mut output)?;
+    packer.unpack_through(
+        Role::Reducer,
+        Attempt { task, split: None },
+        &mut groups,
+        &mut output,
+    )?;
     task.count(counters::REDUCE_INPUT_GROUPS, groups.group_count);
     task.count(counters::REDUCE_INPUT_RECORDS, groups.record_count);
     output.finish()

@@ -53,7 +53,8 @@ impl Aggregate {
 
     fn start(&mut self) -> Result<Total> {
         let function = memchr::memchr(b':', &self.key).map(|colon| &self.key[..colon]);
-        let is_named = |name: &str| function.is_some_and(|f| f.eq_ignore_ascii_case(name.as_bytes()));
+        let is_named =
+            |name: &str| function.is_some_and(|f| f.eq_ignore_ascii_case(name.as_bytes()));
         let found = FUNCTIONS.into_iter().find(|(name, _)| is_named(name));
         let (name, total) = found.with_context(|| {
             format!(
@@ -96,7 +97,9 @@ impl Builtin for Aggregate {
             sink.put(key, Writable::Text(out))
         };
         match total {
-            Total::LongSum(number) | Total::LongMax(number) | Total::LongMin(number) => put(&number),
+            Total::LongSum(number) | Total::LongMax(number) | Total::LongMin(number) => {
+                put(&number)
+            }
             Total::DoubleSum(sum) => put(&Writable::Double(sum)),
             Total::StringMax(text) | Total::StringMin(text) => put(&text.unwrap_or_default()),
             Total::Unique(counts) if is_final => put(&counts.len()),
@@ -146,7 +149,9 @@ fn count(counts: &mut BTreeMap<Vec<u8>, i128>, value: &[u8], times: i128) -> Res
 /// Java allows blanks around a number, and a letter for its type after it.
 fn parse_double(text: &[u8]) -> Result<f64> {
     match text.trim_ascii() {
-        [number @ .., b'd' | b'D' | b'f' | b'F'] if number.last().is_some_and(u8::is_ascii_digit) => {
+        [number @ .., b'd' | b'D' | b'f' | b'F']
+            if number.last().is_some_and(u8::is_ascii_digit) =>
+        {
             parse(number, "a number")
         }
         number => parse(number, "a number"),

@@ -7,11 +7,10 @@ use millrun::Settings;
 use millrun::types::Buffer;
 
 use super::Builtin;
-use crate::formats::Input;
-use crate::names;
 use crate::record::{Sink, Writable, put_text};
 use crate::role::Role;
 use crate::separator::Separator;
+use crate::{formats, names};
 
 /// Each field that a line lacks still takes a separator, so a range cannot be endless.
 const MAX_FIELD: usize = 1 << 20;
@@ -37,7 +36,8 @@ struct Fields {
 
 impl Selection {
     pub fn new(role: Role, settings: &Settings) -> Result<Self> {
-        let name = if role == Role::Mapper { names::MAP_SELECTION } else { names::REDUCE_SELECTION };
+        let name =
+            if role == Role::Mapper { names::MAP_SELECTION } else { names::REDUCE_SELECTION };
         let spec = settings.get(name).unwrap_or("0-:");
         let mut sides = spec.split(':');
         let mut side = || {
@@ -53,7 +53,7 @@ impl Selection {
         Ok(Self {
             role,
             separator: Separator::of(settings, names::SELECTION_SEPARATOR),
-            hides_key: role == Role::Mapper && Input::of(settings)? == Input::Text,
+            hides_key: role == Role::Mapper && formats::is_plain_text(settings),
             key,
             value,
             line: Buffer::default(),
@@ -112,7 +112,12 @@ impl Fields {
     }
 
     /// None if the spec asks for no field.
-    fn select(&mut self, line: &[u8], bounds: &[(usize, usize)], separator: &[u8]) -> Option<&[u8]> {
+    fn select(
+        &mut self,
+        line: &[u8],
+        bounds: &[(usize, usize)],
+        separator: &[u8],
+    ) -> Option<&[u8]> {
         if self.listed.iter().all(RangeInclusive::is_empty) && self.rest_from.is_none() {
             return None;
         }

@@ -39,10 +39,14 @@ impl Environment {
         // Beside the working directory, so that the tracker removes it and `ls` does not show it.
         let temp_dir = attempt.task.scratch_dir().join("tmp");
         std::fs::create_dir_all(&temp_dir).context("cannot create its temporary directory")?;
-        let mut own = BTreeMap::from([("TMPDIR".into(), temp_dir.into()), ("PWD".into(), work_dir.into())]);
+        let mut own =
+            BTreeMap::from([("TMPDIR".into(), temp_dir.into()), ("PWD".into(), work_dir.into())]);
         let variables = user_variables(&all, attempt.task.attempt().task.kind, |name| {
             let inherited = || std::env::var_os(name);
-            own.get(name).cloned().or_else(inherited).and_then(|value: OsString| value.into_string().ok())
+            own.get(name)
+                .cloned()
+                .or_else(inherited)
+                .and_then(|value: OsString| value.into_string().ok())
         });
         own.extend(variables.into_iter().map(|(name, value)| (name, value.into())));
         Ok(Self { settings, own })
@@ -89,7 +93,8 @@ fn task_settings(Attempt { task, split }: Attempt, work_dir: &Path) -> Result<Se
         (CacheKind::Archive, "mapreduce.job.cache.local.archives"),
     ] {
         let files = task.context().cache.iter().filter(|file| file.kind == kind);
-        let paths: Vec<_> = files.map(|file| work_dir.join(&file.name).display().to_string()).collect();
+        let paths: Vec<_> =
+            files.map(|file| work_dir.join(&file.name).display().to_string()).collect();
         if !paths.is_empty() {
             settings.set(name, paths.join(","));
         }

@@ -12,7 +12,7 @@ use millrun::runner::protocol::ENV_RUNNER;
 use rustix::io::Errno;
 
 use super::environment::Environment;
-use super::script::{Shebang, find_program, is_executable};
+use super::script::{Shebang, find_program, is_executable, not_found};
 use super::word_ranges;
 use crate::step::Attempt;
 
@@ -66,11 +66,5 @@ fn locate(program: &OsStr, search_path: Option<&OsStr>) -> Result<PathBuf> {
         }
         return Ok(std::path::absolute(path)?);
     }
-    find_program(program, search_path).with_context(|| {
-        format!(
-            "{} is neither shipped with the job nor installed on this host\n\
-             help: ship it with -files, or install it on every worker",
-            program.display()
-        )
-    })
+    find_program(program, search_path).ok_or_else(|| not_found(program))
 }

@@ -11,6 +11,6 @@ mod wire;
 mod words;
 
 pub use environment::user_variables;
-pub use pipe::Pipe;
-pub use wire::{Decoder, Encoder, Wire};
+pub use pipe::{Pipe, Protocol};
+pub use wire::Wire;
 pub use words::word_ranges;

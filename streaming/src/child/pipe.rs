@@ -5,8 +5,8 @@ use std::process::ExitStatus;
 use std::time::Duration;
 
 use anyhow::{Context, Error, Result, anyhow};
-use millrun::Task;
 use millrun::types::Buffer;
+use millrun::{Settings, Task};
 
 use super::launch::launch;
 use super::process::{Consumer, Process};
@@ -18,6 +18,27 @@ use crate::step::Attempt;
 
 const WRITE_BYTES: usize = 128 << 10;
 const DEFAULT_JOIN_DELAY_MS: u64 = 5_000;
+
+/// What the settings say about talking to a command.
+pub struct Protocol {
+    encoder: Encoder,
+    decoder: Decoder,
+    exit_status_matters: bool,
+    join_delay: Duration,
+}
+
+impl Protocol {
+    pub fn new(role: Role, settings: &Settings) -> Result<Self> {
+        let delay = settings.number(names::JOIN_DELAY_MS, 0..=u32::MAX.into())?;
+        let delay = delay.filter(|&delay| delay > 0).unwrap_or(DEFAULT_JOIN_DELAY_MS);
+        Ok(Self {
+            encoder: Encoder::new(role, settings)?,
+            decoder: Decoder::new(role, settings)?,
+            exit_status_matters: settings.flag(names::NON_ZERO_EXIT_FAILS)?.unwrap_or(true),
+            join_delay: Duration::from_millis(delay),
+        })
+    }
+}
 
 pub struct Pipe<'a, S> {
     task: &'a Task,
@@ -44,15 +65,16 @@ impl<S: Sink> Consumer for Output<'_, S> {
 }
 
 impl<'a, S: Sink> Pipe<'a, S> {
-    pub fn start(role: Role, command: &[u8], attempt: Attempt<'a>, sink: &'a mut S) -> Result<Self> {
+    pub fn start(
+        role: Role,
+        command: &[u8],
+        attempt: Attempt<'a>,
+        sink: &'a mut S,
+    ) -> Result<Self> {
         let (task, settings) = (attempt.task, attempt.task.settings());
         let description = format!("the {role} `{}`", String::from_utf8_lossy(command));
-        let (encoder, decoder) = (Encoder::new(role, settings)?, Decoder::new(role, settings)?);
-        let exit_status_matters = settings.flag(names::NON_ZERO_EXIT_FAILS)?.unwrap_or(true);
-        let join_delay = match settings.number(names::JOIN_DELAY_MS, 0..=u32::MAX.into())? {
-            None | Some(0) => Duration::from_millis(DEFAULT_JOIN_DELAY_MS),
-            Some(delay) => Duration::from_millis(delay),
-        };
+        let Protocol { encoder, decoder, exit_status_matters, join_delay } =
+            Protocol::new(role, settings)?;
         task.set_status(&format!("running {description}"));
         let process = launch(command, attempt)
             .and_then(|child| Process::new(child, task, join_delay))
@@ -142,8 +164,12 @@ fn describe(status: ExitStatus) -> String {
         Some(code) => {
             let help = match code {
                 126 => "\nhelp: a shell exits so when a program is not executable",
-                127 => "\nhelp: a shell exits so when it cannot find a program; ship it with -files",
-                137 => "\nhelp: a shell exits so when a program gets SIGKILL, often for want of memory",
+                127 => {
+                    "\nhelp: a shell exits so when it cannot find a program; ship it with -files"
+                }
+                137 => {
+                    "\nhelp: a shell exits so when a program gets SIGKILL, often for want of memory"
+                }
                 _ => "",
             };
             format!("failed with exit code {code}{help}")

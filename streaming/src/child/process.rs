@@ -127,7 +127,8 @@ impl<'t> Process<'t> {
 
     /// Serves each pipe that is ready, after waiting for one if `waits`.
     fn serve(&mut self, waits: bool, consumer: &mut impl Consumer) -> Result<()> {
-        let patience = self.exit.as_ref().map(|exit| self.join_delay.saturating_sub(exit.at.elapsed()));
+        let patience =
+            self.exit.as_ref().map(|exit| self.join_delay.saturating_sub(exit.at.elapsed()));
         let [_, has_output, has_errors, has_exited] = ready(
             [
                 (fd(&self.stdin), PollFlags::OUT),

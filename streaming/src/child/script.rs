@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Error, Result, anyhow, ensure};
 
 /// What `execvp` searches when there is no `PATH`.
 const DEFAULT_PATH: &str = "/bin:/usr/bin";
@@ -23,6 +23,14 @@ pub fn find_program(program: &OsStr, search_path: Option<&OsStr>) -> Option<Path
     }
     let dirs = std::env::split_paths(search_path.unwrap_or(DEFAULT_PATH.as_ref()));
     dirs.map(|dir| Path::new(".").join(dir).join(program)).find(|path| is_executable(path))
+}
+
+pub fn not_found(program: &OsStr) -> Error {
+    anyhow!(
+        "{} is neither shipped with the job nor installed on this host\n\
+         help: ship it with -files, or install it on every worker",
+        program.display()
+    )
 }
 
 /// A script's `#!` line.
@@ -70,8 +78,12 @@ impl Shebang {
     pub fn check_interpreter(&self, search_path: Option<&OsStr>) -> Result<()> {
         let Some(interpreter) = self.interpreter() else { return Ok(()) };
         let name = Path::new(&interpreter).file_name().unwrap_or_default().to_string_lossy();
-        let candidates = [name.to_string(), format!("{}3", name.trim_end_matches(|c: char| c == '.' || c.is_ascii_digit()))];
-        let present = candidates.iter().find(|name| find_program(name.as_ref(), search_path).is_some());
+        let candidates = [
+            name.to_string(),
+            format!("{}3", name.trim_end_matches(|c: char| c == '.' || c.is_ascii_digit())),
+        ];
+        let present =
+            candidates.iter().find(|name| find_program(name.as_ref(), search_path).is_some());
         ensure!(
             find_program(&interpreter, search_path).is_some(),
             "the interpreter {} in the #! line of {} is not installed\nhelp: install it{}",

@@ -6,10 +6,9 @@ use millrun::types::Buffer;
 use millrun::writable::{Class, Encoding, PairCutter};
 
 use super::key_split::KeySplit;
-use crate::formats::Input;
-use crate::names;
 use crate::record::{Sink, Writable, put_text};
 use crate::role::Role;
+use crate::{formats, names};
 
 const MAX_RECORD_BYTES: usize = 512 << 20;
 
@@ -23,7 +22,10 @@ pub enum Wire {
 
 impl Wire {
     pub fn into(role: Role, settings: &Settings) -> Result<Self> {
-        Self::of(settings, if role == Role::Mapper { names::MAP_INPUT } else { names::REDUCE_INPUT })
+        Self::of(
+            settings,
+            if role == Role::Mapper { names::MAP_INPUT } else { names::REDUCE_INPUT },
+        )
     }
 
     /// A combiner's records take the place of the mapper's, so they are of the same kind.
@@ -72,7 +74,7 @@ impl Encoder {
             Wire::Text if role != Role::Mapper => pair(names::REDUCE_INPUT_SEPARATOR),
             Wire::Text => match settings.flag(names::IGNORE_KEY)? {
                 Some(true) => Self::Value,
-                None if Input::of(settings)? == Input::Text => Self::Value,
+                None if formats::is_plain_text(settings) => Self::Value,
                 _ => pair(names::MAP_INPUT_SEPARATOR),
             },
         })
@@ -190,7 +192,9 @@ impl Lines {
     #[inline(always)]
     fn put(&self, line: &[u8], sink: &mut impl Sink) -> Result<()> {
         let line = line.strip_suffix(b"\r").unwrap_or(line);
-        let Some(split) = &self.split else { return sink.put(Writable::Text(line), Writable::Null) };
+        let Some(split) = &self.split else {
+            return sink.put(Writable::Text(line), Writable::Null);
+        };
         let (key, value) = split.cut(line);
         sink.put(Writable::Text(key), Writable::Text(value))
     }

@@ -62,7 +62,8 @@ fn decode_tagged(bytes: &[u8]) -> Option<Writable<'_>> {
     let (&tag, bytes) = bytes.split_first()?;
     let bits = || Some(u64::from_be_bytes(bytes.try_into().ok()?));
     let whole = || bits().map(|bits| (bits ^ SIGN) as i64);
-    let real = || bits().map(|bits| f64::from_bits(if bits & SIGN == 0 { !bits } else { bits ^ SIGN }));
+    let real =
+        || bits().map(|bits| f64::from_bits(if bits & SIGN == 0 { !bits } else { bits ^ SIGN }));
     Some(match Class::numbered(tag)? {
         Class::Null => Writable::Null,
         Class::Text => Writable::Text(bytes),

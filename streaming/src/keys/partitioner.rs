@@ -30,13 +30,11 @@ struct Fields {
 
 impl Partitioner {
     pub fn new(settings: &Settings, partitions: u32) -> Result<Self> {
-        let class = settings.get(names::PARTITIONER).unwrap_or("HashPartitioner");
+        // As in Hadoop, a job with one reduce never looks at its partitioner.
+        let class = settings.get(names::PARTITIONER).filter(|_| partitions > 1);
+        let class = class.unwrap_or("HashPartitioner");
         let fields = PARTITIONERS.get(class)?.then(|| Fields::new(settings)).transpose()?;
         Ok(Self { partitions, fields })
-    }
-
-    pub fn reads_specs(&self) -> bool {
-        self.fields.is_some()
     }
 
     #[inline(always)]
@@ -67,7 +65,8 @@ impl Fields {
         if self.specs.is_empty() {
             return java::hash_string(key);
         }
-        let parts = self.specs.iter().filter_map(|spec| spec.select(key.as_bytes(), &self.separator));
+        let parts =
+            self.specs.iter().filter_map(|spec| spec.select(key.as_bytes(), &self.separator));
         parts.fold(0, java::hash_bytes)
     }
 }

@@ -73,6 +73,10 @@ impl KeySpec {
         Self { start, end, numeric: false, reverse: false }
     }
 
+    pub fn first_field(&self) -> usize {
+        self.start.field
+    }
+
     fn parse(text: &str) -> Option<Self> {
         let mut spec = Self::fields_up_to(0);
         let (start, end) = text.split_once(',').unwrap_or((text, "0"));

@@ -1,0 +1,39 @@
+//! The input and output formats that a job's settings name.
+
+use anyhow::Result;
+use millrun::input::NamedFormat;
+use millrun::model::settings::{LAZY_OUTPUT_FORMAT, OUTPUT_FORMAT};
+use millrun::{OutputFormat, Settings};
+
+use crate::classes::Classes;
+use crate::names;
+
+pub const TEXT: &str = "TextInputFormat";
+
+pub fn input_format(settings: &Settings) -> Result<NamedFormat> {
+    let formats = Classes { place: "input format", known: NamedFormat::CLASSES };
+    formats.get(settings.get(names::INPUT_FORMAT).unwrap_or(TEXT))?(settings)
+}
+
+/// Whether the format is the one whose keys a mapper is spared.
+pub fn is_plain_text(settings: &Settings) -> bool {
+    matches!(input_format(settings), Ok(NamedFormat::Text))
+}
+
+/// Refuses an unknown output format with advice on what comes nearest.
+pub fn check_output_format(settings: &Settings) -> Result<()> {
+    const FORMATS: Classes<()> = Classes {
+        place: "output format",
+        known: &[
+            ("TextOutputFormat", ()),
+            ("SequenceFileOutputFormat", ()),
+            ("NullOutputFormat", ()),
+            ("TypedBytesOutputFormat", ()),
+            ("RawBytesOutputFormat", ()),
+        ],
+    };
+    match settings.get(LAZY_OUTPUT_FORMAT).or(settings.get(OUTPUT_FORMAT)) {
+        Some(class) if class.parse::<OutputFormat>().is_err() => Err(FORMATS.unknown(class)),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,51 @@
+//! A job's input and output paths.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use millrun::Settings;
+use millrun::model::{Location, settings};
+
+use super::Arguments;
+use crate::expansion::expand_value;
+use crate::names;
+
+/// The input paths. Commands are told them through a setting.
+pub fn inputs(arguments: &Arguments, settings: &mut Settings) -> Result<Vec<OsString>> {
+    ensure!(arguments.has("input"), "the job has no input\nhelp: name it with -input PATH");
+    let lists = settings.get(names::INPUT_DIR).map(OsStr::new).into_iter();
+    let mut paths = Vec::new();
+    for list in lists.chain(arguments.all("input")) {
+        let list = expanded(list, names::INPUT_DIR, settings);
+        paths.extend(split_list(&list).into_iter().map(OsString::from));
+    }
+    let uri = |path| Ok(format!("file:{}", Location::parse(path)?).replace(',', "\\,"));
+    settings.set(names::INPUT_DIR, paths.iter().map(uri).collect::<Result<Vec<_>>>()?.join(","));
+    Ok(paths)
+}
+
+pub fn output(arguments: &Arguments, settings: &Settings) -> Result<Location> {
+    let path = (arguments.first("output"))
+        .context("the job has no output directory\nhelp: name a new one with -output DIR")?;
+    Location::parse(expanded(path, settings::OUTPUT_DIR, settings))
+}
+
+/// Hadoop keeps the paths in settings, so they may refer to others.
+fn expanded(path: &OsStr, name: &str, settings: &Settings) -> OsString {
+    path.to_str().map_or(path.into(), |path| expand_value(path, name, settings).into())
+}
+
+/// Cuts at the commas outside braces, unless `list` is the name of a file.
+fn split_list(list: &OsStr) -> Vec<&OsStr> {
+    if Location::local_path(list).is_ok_and(Path::exists) {
+        return vec![list];
+    }
+    let mut depth = 0;
+    let pieces = list.as_bytes().split(|&byte| {
+        depth += i32::from(byte == b'{') - i32::from(byte == b'}');
+        byte == b',' && depth <= 0
+    });
+    pieces.map(OsStr::from_bytes).collect()
+}

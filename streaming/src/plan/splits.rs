@@ -1,0 +1,65 @@
+//! Hadoop's splits, which decide what each part of a map-only job holds.
+
+use std::cmp::Reverse;
+
+use anyhow::Result;
+use millrun::input::{InputFile, NamedFormat, Planning, Range, Split};
+use millrun::model::settings;
+use millrun::sequence::SYNC_INTERVAL;
+use millrun::{InputFormat, Settings};
+
+use crate::names;
+
+/// Hadoop's defaults.
+const DEFAULT_MAPS: i64 = 2;
+const DEFAULT_BLOCK_BYTES: u64 = 32 << 20;
+
+/// Unless maps were asked for, smaller splits would gain nothing worth a warning.
+const NOTABLE_BYTES: u64 = 1 << 20;
+
+/// The splits in the order of their tasks: the largest first.
+pub fn splits(format: &NamedFormat, planning: &Planning) -> Result<Vec<Split>> {
+    let mut splits =
+        if format.has_own_splits() { format.splits(planning)? } else { by_size(format, planning)? };
+    splits.iter_mut().zip(0..).for_each(|(split, place)| split.place = place);
+    splits.sort_by_key(|split| Reverse(split.size()));
+    Ok(splits)
+}
+
+fn by_size(format: &NamedFormat, planning: &Planning) -> Result<Vec<Split>> {
+    let (files, settings) = (planning.files()?, planning.settings());
+    let size = split_size(files.iter().map(|file| file.len).sum(), format, settings)?;
+    let mut splits = Vec::new();
+    for file in files {
+        let size = if format.can_split(&file) { size } else { u64::MAX };
+        Planning::check_split_count(splits.len() as u64 + file.len / size)?;
+        cut(file, size, &mut splits);
+    }
+    let least = if settings.get(settings::MAPS).is_some() { 0 } else { NOTABLE_BYTES };
+    Planning::warn_of_unsplit(&splits, size.max(least));
+    Ok(splits)
+}
+
+fn split_size(total: u64, format: &NamedFormat, settings: &Settings) -> Result<u64> {
+    let positive = |name, default| {
+        anyhow::Ok(settings.parse::<i64>(name)?.unwrap_or(default).max(1).unsigned_abs())
+    };
+    let goal = total / positive(settings::MAPS, DEFAULT_MAPS)?;
+    let block = settings.number(names::BLOCK_SIZE, 1..=u64::MAX)?.unwrap_or(DEFAULT_BLOCK_BYTES);
+    let floor = if matches!(format, NamedFormat::SequenceFile(_)) { SYNC_INTERVAL } else { 1 };
+    Ok(goal.min(block).max(positive(settings::SPLIT_MIN_BYTES, 1)?).max(floor as u64))
+}
+
+/// The last piece may be a tenth larger than `size`. An empty file is one piece.
+fn cut(file: InputFile, size: u64, splits: &mut Vec<Split>) {
+    let mut start = 0;
+    loop {
+        let left = file.len - start;
+        let len = if left as f64 / size as f64 > 1.1 { size } else { left };
+        splits.push(Split::new(vec![Range { file: Some(file.clone()), start, len }]));
+        start += len;
+        if start == file.len {
+            return;
+        }
+    }
+}
