@@ -112,7 +112,7 @@ impl Builtin for Aggregate {
 
 impl Total {
     fn add(&mut self, value: &[u8]) -> Result<()> {
-        let mut keep_if = |kept: &mut Option<Vec<u8>>, order| {
+        let keep_if = |kept: &mut Option<Vec<u8>>, order| {
             if kept.as_ref().is_none_or(|kept| java::compare_strings(value, kept) == order) {
                 value.clone_into(kept.get_or_insert_default());
             }
