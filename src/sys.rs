@@ -107,6 +107,13 @@ pub fn take_stdin() -> io::Result<OwnedFd> {
     Ok(taken)
 }
 
+/// Only a label: a cluster runs every job under its own account.
+pub fn user_name() -> String {
+    let named = ["HADOOP_USER_NAME", "USER", "LOGNAME"].into_iter().flat_map(std::env::var).next();
+    // SAFETY: the call takes no pointers and cannot fail.
+    named.unwrap_or_else(|| unsafe { libc::getuid() }.to_string())
+}
+
 /// Ends this process and, if it leads a process group, everything it started.
 pub fn exit_with_descendants() -> ! {
     // SAFETY: the calls take no pointers. Only a group's leader has its id.

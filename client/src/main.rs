@@ -70,6 +70,11 @@ fn run(mut args: Vec<OsString>) -> Result<ExitCode> {
     let runs_job = |name: &OsString| name == "streaming" || name == "example" || name == "submit";
     let job_args = if args.get(1).is_some_and(runs_job) { args.split_off(2) } else { Vec::new() };
     let command = Command::parse_from(args);
+    if matches!(command, Command::Streaming)
+        && let Some(code) = millrun_streaming::run_tool(&job_args)
+    {
+        return Ok(code);
+    }
     let is_daemon = matches!(command, Command::Jobtracker(_) | Command::Tasktracker(_));
     start_logging(if is_daemon { "info" } else { "error" });
     raise_open_file_limit();

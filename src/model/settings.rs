@@ -53,6 +53,7 @@ pub const OUTPUT_DIR: &str = "mapreduce.output.fileoutputformat.outputdir";
 pub const OUTPUT_SEPARATOR: &str = "mapreduce.output.textoutputformat.separator";
 pub const LOCAL_DIR: &str = "mapreduce.cluster.local.dir";
 pub const LOCAL_SLOTS: &str = "mapreduce.local.map.tasks.maximum";
+pub const BACKGROUND: &str = "millrun.job.background";
 pub const LOCALITY_WAIT_MS: &str = "millrun.locality.wait.ms";
 
 /// Hadoop 1's name for a setting, and today's.

@@ -48,6 +48,9 @@ pub struct PlanRequest {
     pub cache: Vec<CacheFile>,
     /// Where the client has unpacked the job's bundle.
     pub bundle_dir: Option<Location>,
+    /// Whether the tasks will run on the client's host.
+    #[serde(default)]
+    pub is_embedded: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

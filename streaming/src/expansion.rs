@@ -41,15 +41,11 @@ fn replace_first(value: &str, own_name: &str, settings: &Settings) -> Option<Str
 /// The properties of a JVM that commands refer to.
 fn of_java(name: &str) -> Option<String> {
     match name {
-        "user.name" => user_name(),
+        "user.name" => Some(millrun::sys::user_name()),
         "user.home" => std::env::var("HOME").ok(),
         "user.dir" => Some(std::env::current_dir().ok()?.to_str()?.into()),
         _ => None,
     }
-}
-
-pub fn user_name() -> Option<String> {
-    std::env::var("USER").or_else(|_| std::env::var("LOGNAME")).ok()
 }
 
 /// Takes `NAME`, `NAME-DEFAULT` (if unset) or `NAME:-DEFAULT` (if unset or empty).

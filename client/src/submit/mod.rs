@@ -89,7 +89,9 @@ async fn plan_and_run(source: Source, options: GenericOptions) -> Result<ExitCod
     settings.overlay(&given);
     let bundle_dir =
         package.unpacked.as_ref().map(|dir| Location::parse(dir.path())).transpose()?;
-    let mut request = PlanRequest { stage: 0, previous: None, settings, cache, bundle_dir };
+    let is_embedded = cluster.is_none();
+    let mut request =
+        PlanRequest { stage: 0, previous: None, settings, cache, bundle_dir, is_embedded };
     let mut plan = interruptions.guard(planner.plan(request.clone())).await??;
 
     let mut session = Session::open(cluster, &plan, resume, interruptions).await?;

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use anyhow::{Error, Result, anyhow};
-use millrun::model::{JobId, Location};
+use millrun::model::{JobId, Location, settings};
 use millrun::runner::ExitStatus;
 use millrun::runner::protocol::Plan;
+use millrun::sys;
 use millrun_protocol::job::{JobBrief, JobSpec, Policy};
 use millrun_protocol::report::{JobReport, JobState};
 use millrun_protocol::rpc::Disconnected;
@@ -55,6 +56,10 @@ impl Session {
     pub async fn run_stage(&mut self, plan: Plan, package: &Package) -> Result<Location> {
         let cached = cache_parcels(&plan.context.cache, &plan.context.settings)?;
         let parcels: Vec<&Parcel> = package.parcel.iter().chain(&cached).collect();
+        let in_background = plan.is_last_stage
+            && self.embedded.is_none()
+            && self.stages.is_empty()
+            && plan.context.settings.flag(settings::BACKGROUND)? == Some(true);
         let brief = JobBrief {
             id: JobId::default(),
             policy: Policy::new(&plan.context.settings)?,
@@ -63,7 +68,7 @@ impl Session {
             program: package.program.clone(),
             shipments: parcels.iter().map(|parcel| parcel.shipment.clone()).collect(),
         };
-        let spec = JobSpec { brief: brief.into(), user: user_name(), splits: plan.splits };
+        let spec = JobSpec { brief: brief.into(), user: sys::user_name(), splits: plan.splits };
         let fingerprint = self.embedded.as_ref().map(|_| Fingerprint::of(&spec));
 
         let stage = match self.resumable(&fingerprint).await? {
@@ -80,6 +85,12 @@ impl Session {
                 stage
             }
         };
+        if in_background {
+            say!("The job goes on; `millrun job status {}` shows how far it is", stage.job);
+            // Whatever the job leaves is now the JobTracker's to remove.
+            (self.running, self.stages) = (None, Vec::new());
+            return Ok(stage.output());
+        }
         self.running = Some(stage.job);
         let report =
             self.interruptions.guard(progress::follow(&mut self.master, stage.job)).await?;
@@ -212,10 +223,4 @@ impl Session {
         }
         outcome
     }
-}
-
-/// Only a label: the cluster runs every job under its own account.
-fn user_name() -> String {
-    let named = ["HADOOP_USER_NAME", "USER", "LOGNAME"].into_iter().flat_map(std::env::var).next();
-    named.unwrap_or_else(|| rustix::process::getuid().as_raw().to_string())
 }

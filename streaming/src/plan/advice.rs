@@ -48,7 +48,15 @@ const SEPARATORS: &[&str] = &[
 ];
 
 /// Hadoop's settings that resemble one which Millrun reads.
-const LOOKALIKES: &[&str] = &[];
+const LOOKALIKES: &[&str] = &[
+    "mapred.map.output.compression.codec",
+    "mapred.mapoutput.key.class",
+    "mapred.mapoutput.value.class",
+    "mapreduce.am.max-attempts",
+    "mapreduce.job.tags",
+    "mapreduce.map.output.key.class",
+    "mapreduce.map.output.value.class",
+];
 
 /// From this much input on, a single reducer is worth a note.
 const LARGE_INPUT_BYTES: u64 = 32 << 20;
@@ -65,14 +73,8 @@ pub fn review_given(arguments: &Arguments, given: &Settings) -> Result<()> {
     for option in arguments.repeated() {
         warn(format_args!("-{option} is given more than once; as in Hadoop, the first counts"));
     }
-    for (option, fact) in [
-        ("mapdebug", SEE_STDERR),
-        ("reducedebug", SEE_STDERR),
-        ("background", "the command waits for the job; end it with `&` instead"),
-    ] {
-        if arguments.has(option) {
-            warn(format_args!("-{option} has no effect\nhelp: {fact}"));
-        }
+    for option in ["mapdebug", "reducedebug"].into_iter().filter(|option| arguments.has(option)) {
+        warn(format_args!("-{option} has no effect\nhelp: {SEE_STDERR}"));
     }
     for (name, harmless, fact) in WITHOUT_EFFECT {
         if given.get(name).is_some_and(|value| !value.trim().eq_ignore_ascii_case(harmless)) {

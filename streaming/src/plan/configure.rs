@@ -56,6 +56,9 @@ pub fn apply_options(arguments: &Arguments, mut settings: Settings) -> Result<Se
         }
     }
     set_input_format(arguments, &mut settings)?;
+    if arguments.has("background") {
+        settings.set(settings::BACKGROUND, true);
+    }
     if arguments.has("lazyOutput") {
         let format = settings.remove(settings::OUTPUT_FORMAT);
         settings.set(settings::LAZY_OUTPUT_FORMAT, format.as_deref().unwrap_or("TextOutputFormat"));
@@ -65,7 +68,7 @@ pub fn apply_options(arguments: &Arguments, mut settings: Settings) -> Result<Se
     for (name, default) in [
         (settings::JOB_NAME, "streamjob".to_owned()),
         (names::WORKING_DIR, format!("file:{}", work_dir.display())),
-        (names::USER, crate::expansion::user_name().unwrap_or_default()),
+        (names::USER, millrun::sys::user_name()),
     ] {
         if settings.get(name).is_none() {
             settings.set(name, default);

@@ -46,8 +46,11 @@ pub fn plan(args: &[OsString], request: PlanRequest) -> Result<Plan> {
     let output = paths::output(&arguments, &settings).map_err(&usage)?;
 
     let mut shipping = Shipping::new(request.cache, request.bundle_dir, &arguments, &settings)?;
-    let mut commands =
-        Commands { settings: &mut settings, shipping: &mut shipping, runs_here: true };
+    let mut commands = Commands {
+        settings: &mut settings,
+        shipping: &mut shipping,
+        runs_here: request.is_embedded,
+    };
     commands.configure(&arguments, reduces).map_err(&usage)?;
     let cache = shipping.finish(&mut settings);
     set_output_classes(&mut settings).map_err(&usage)?;
@@ -56,6 +59,9 @@ pub fn plan(args: &[OsString], request: PlanRequest) -> Result<Plan> {
     let format = formats::input_format(&settings).map_err(&usage)?;
     let splits = splits::splits(&format, &Planning::new(&inputs, &settings))?;
     advice::review_job(&settings, &splits, reduces).map_err(&usage)?;
+    if arguments.has("background") && request.is_embedded {
+        warn("-background needs a cluster, so this command waits for the job");
+    }
     if arguments.has("verbose") {
         settings.iter().for_each(|(name, value)| eprintln!("setting {name} is {value:?}"));
     }

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow};
 use millrun::Settings;
 use millrun::model::{CacheFile, CacheKind, Location};
 
@@ -45,14 +45,8 @@ impl Shipping {
     fn add(&mut self, file: CacheFile) -> Result<()> {
         let location = &file.location;
         location.path().metadata().map_err(|cause| anyhow!("cannot ship {location}: {cause}"))?;
-        match self.files.iter().find(|other| other.name == file.name) {
-            None => self.files.push(file),
-            Some(other) => ensure!(
-                other.kind == file.kind && is_same_file(other.location.path(), location.path()),
-                "both {} and {location} would be named {}\nhelp: rename one, as in PATH#NAME",
-                other.location,
-                file.name
-            ),
+        if !self.files.contains(&file) {
+            self.files.push(file);
         }
         Ok(())
     }
