@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 
 use super::stage::Stage;
-use crate::engine::Merger;
+use crate::engine::{Merger, fan_in, memory_budget};
 use crate::input::{Planning, Split, default_reduces, reduces_setting};
 use crate::model::{CacheFile, CacheKind, JobId, Location, Settings, TaskKind, settings};
 use crate::output::OutputSpec;
@@ -142,6 +142,8 @@ impl Program for Chain<'_> {
         settings.overlay(&request.settings);
         // Refused now, and not when the maps have run.
         OutputSpec::from_settings(&settings)?;
+        // Refused here, and not by each task.
+        memory_budget(&settings).and(fan_in(&settings))?;
         let splits = step.splits(previous.as_ref().unwrap_or(inputs), &settings)?;
         let reduces = step.reduces(&splits, &settings)?;
         settings.set(settings::REDUCES, reduces);

@@ -15,9 +15,12 @@ use crate::runner::protocol::{Extent, Segment};
 /// The name of a map's output in its scratch directory.
 pub const MAP_OUTPUT_FILE: &str = "map-output";
 
-/// The bytes that a map may use for sorting and combining together.
+/// The bytes that a map may use for sorting and combining together. By default they leave at
+/// least half of its memory limit to the job's own code.
 pub fn memory_budget(settings: &Settings) -> Result<usize> {
-    Ok((settings.number(settings::SORT_MB, 1..=4095)?.unwrap_or(256) as usize) << 20)
+    let limit = settings.parse::<i32>(settings::MAP_MEMORY_MB)?.filter(|&mb| mb > 0);
+    let default = limit.map_or(256, |mb| (mb as u64 / 2).clamp(1, 256));
+    Ok((settings.number(settings::SORT_MB, 1..=4095)?.unwrap_or(default) as usize) << 20)
 }
 
 pub struct Collector<'t> {

@@ -5,5 +5,6 @@ mod bad_input;
 mod bundles;
 mod cluster;
 mod examples;
+mod faults;
 mod formats;
 mod harness;

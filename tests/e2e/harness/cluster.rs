@@ -6,25 +6,32 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use super::{Process, Run, Sandbox, wait_for, wait_until};
+use super::{MILLRUN, Process, Run, Sandbox, wait_for, wait_until};
 
 pub struct Cluster<'a> {
     sandbox: &'a Sandbox,
     pub address: String,
     pub jobtracker: Process,
     pub trackers: BTreeMap<String, Process>,
+    /// Whether each tracker is started in the network namespace of its name.
+    pub has_network_namespaces: bool,
 }
 
 impl<'a> Cluster<'a> {
     /// Each of `trackers` is a name, and perhaps options. It has one slot unless they say otherwise.
     pub fn start(sandbox: &'a Sandbox, trackers: &[&str]) -> Self {
         // An address of its own, so that nobody takes the port while the JobTracker restarts.
-        let jobtracker = start_jobtracker(sandbox, "127.0.0.2:0");
-        let address = wait_for("an address", || fs::read(sandbox.path("master/address")).ok());
-        let address = String::from_utf8(address).unwrap().trim().to_owned();
-        let mut cluster = Self { sandbox, address, jobtracker, trackers: BTreeMap::new() };
+        let mut cluster = Self::listening_on(sandbox, "127.0.0.2:0");
         trackers.iter().for_each(|tracker| cluster.add_tracker(tracker));
         cluster
+    }
+
+    pub fn listening_on(sandbox: &'a Sandbox, address: &str) -> Self {
+        let jobtracker = start_jobtracker(sandbox, address);
+        let address = wait_for("an address", || fs::read(sandbox.path("master/address")).ok());
+        let address = String::from_utf8(address).unwrap().trim().to_owned();
+        let trackers = BTreeMap::new();
+        Self { sandbox, address, jobtracker, trackers, has_network_namespaces: false }
     }
 
     pub fn of_three(sandbox: &'a Sandbox) -> Self {
@@ -35,7 +42,13 @@ impl<'a> Cluster<'a> {
     pub fn tracker_command(&self, name_and_options: &str) -> Command {
         let name = name_and_options.split(' ').next().unwrap();
         let slots = if name_and_options.contains("--slots") { "" } else { "--slots 1" };
-        self.millrun(&format!("tasktracker --dir {name} {slots} --name {name_and_options}"))
+        let line = format!("tasktracker --dir {name} {slots} --name {name_and_options}");
+        if !self.has_network_namespaces {
+            return self.millrun(&line);
+        }
+        let mut command = self.name_in(self.sandbox.command("ip"));
+        command.args(["netns", "exec", name, MILLRUN]).args(line.split_whitespace());
+        command
     }
 
     pub fn add_tracker(&mut self, name_and_options: &str) {
@@ -56,6 +69,12 @@ impl<'a> Cluster<'a> {
         self.trackers.remove(name).unwrap().kill();
     }
 
+    /// Kills a tracker and starts another in its place, which may take a while to join.
+    pub fn restart_tracker(&mut self, name: &str) {
+        self.kill_tracker(name);
+        self.trackers.insert(name.into(), Process::start(&mut self.tracker_command(name)));
+    }
+
     /// Kills the JobTracker if it is running, and starts another in its place.
     pub fn restart_jobtracker(&mut self) {
         self.jobtracker.kill();
@@ -65,7 +84,10 @@ impl<'a> Cluster<'a> {
 
     /// As [`Sandbox::millrun`], with this cluster named.
     pub fn millrun(&self, line: &str) -> Command {
-        let mut command = self.sandbox.millrun(line);
+        self.name_in(self.sandbox.millrun(line))
+    }
+
+    fn name_in(&self, mut command: Command) -> Command {
         command.env("MILLRUN_JOBTRACKER", &self.address);
         command.env("MILLRUN_SECRET_FILE", self.sandbox.path("master/secret"));
         command

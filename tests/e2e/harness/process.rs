@@ -26,8 +26,9 @@ pub struct Run {
     pub stderr: String,
 }
 
+/// The process may have just ended.
 pub fn signal(pid: u32, signal: Signal) {
-    kill_process(Pid::from_raw(pid as i32).unwrap(), signal).unwrap();
+    let _ = kill_process(Pid::from_raw(pid as i32).unwrap(), signal);
 }
 
 impl Process {

@@ -28,7 +28,7 @@ impl Sim {
     pub(super) fn obey(&mut self, node: usize, order: Order) {
         let Some(process) = &mut self.nodes[node].process else { return };
         let doomed: Vec<AttemptId> = match order {
-            Order::Join(brief) => return drop(process.jobs.insert(brief.id)),
+            Order::Join(brief) => return process.jobs.extend([brief.id]),
             Order::Launch(id, work, locations) => {
                 let running = Running { work, locations, is_killed: false };
                 assert!(!running.uses_slot() || process.jobs.contains(&id.task.job), "no brief");

@@ -1,0 +1,30 @@
+"""Run the end-to-end tests that need full disks and network partitions.
+
+They get user, mount and network namespaces of their own, so they need no privilege and touch
+nothing outside. Arguments go to the test program.
+"""
+
+import os
+import subprocess
+import sys
+
+import provision
+
+TEST = ["cargo", "test", "--locked", "--test", "e2e"]
+# `ip netns` keeps its names under /run.
+PREPARE = 'mount -t tmpfs run /run && ip link set lo up && exec "$@"'
+
+
+def main():
+    # Built outside, where the registry can be reached.
+    subprocess.run([*TEST, "--no-run"], cwd=provision.ROOT, check=True)
+    isolated = ["unshare", "--map-root-user", "--mount", "--net", "sh", "-c", PREPARE, "sh"]
+    chosen = sys.argv[1:] or ["faults::namespaces::"]
+    command = [*isolated, *TEST, "--offline", "--", "--ignored", "--test-threads=1", *chosen]
+    path = os.pathsep.join([os.environ["PATH"], "/usr/sbin", "/sbin"])
+    environment = {**os.environ, "MILLRUN_TEST_IN_NAMESPACES": "1", "PATH": path}
+    sys.exit(subprocess.call(command, cwd=provision.ROOT, env=environment))
+
+
+if __name__ == "__main__":
+    main()
