@@ -32,7 +32,7 @@ fn prepared() -> Sandbox {
 fn assert_undisturbed(sandbox: &Sandbox, run: Run) -> Run {
     let run = run.succeeded();
     sandbox.assert_same_bytes("out", "calm");
-    assert_eq!(run.counter("Map input records"), LINES.into(), "counters count once");
+    assert_eq!(run.counter("Map input records"), i64::from(LINES), "counters count once");
     run
 }
 
