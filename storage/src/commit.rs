@@ -247,10 +247,11 @@ fn has_len(path: &Path, len: u64) -> bool {
     path.metadata().is_ok_and(|metadata| metadata.len() == len)
 }
 
-/// Lets tests stop a process between two steps that are microseconds apart.
+/// Lets tests stop a process between two steps that are microseconds apart, to kill it there.
 fn crash_point(name: &str) {
-    if std::env::var_os("MILLRUN_TEST_STOP_AT").is_some_and(|chosen| chosen == name) {
-        let _ =
-            rustix::process::kill_process(rustix::process::getpid(), rustix::process::Signal::STOP);
+    use rustix::process::{Signal, getpid, kill_process};
+    while std::env::var_os("MILLRUN_TEST_STOP_AT").is_some_and(|chosen| chosen == name) {
+        // The signal may take a moment to reach this thread.
+        let _ = kill_process(getpid(), Signal::STOP);
     }
 }
