@@ -28,5 +28,11 @@
       <artifactId>lz4-java</artifactId>
       <version>1.10.4</version>
     </dependency>
+    <!-- Hadoop's zstd codec needs its native library, so zstd files are checked with this. -->
+    <dependency>
+      <groupId>com.github.luben</groupId>
+      <artifactId>zstd-jni</artifactId>
+      <version>1.5.6-9</version>
+    </dependency>
   </dependencies>
 </project>

@@ -50,7 +50,6 @@ class Hadoop:
 
 @contextmanager
 def started() -> Iterator[Hadoop]:
-    classpath = _classpath()
     with tempfile.TemporaryDirectory(prefix="hadoop-") as temp:
         work, scratch, log = Path(temp, "work"), Path(temp, "scratch"), Path(temp, "log")
         work.mkdir()
@@ -63,7 +62,7 @@ def started() -> Iterator[Hadoop]:
             f"-Djava.io.tmpdir={scratch}",
         ]
         with subprocess.Popen(
-            ["java", *options, "-cp", classpath, "JobLoop", str(log)],
+            ["java", *options, "-cp", classpath(), "JobLoop", str(log)],
             cwd=work,
             env=job_environment(work),
             stdin=subprocess.PIPE,
@@ -76,7 +75,8 @@ def started() -> Iterator[Hadoop]:
                 kill_group(jvm)
 
 
-def _classpath() -> str:
+def classpath() -> str:
+    """Hadoop's jars, and the programs in `java/`."""
     jars = f"{provision.hadoop_jars()}/*"
     classes = provision.TARGET / "hadoop/classes"
     sources = sorted(SOURCES.glob("*.java"))
