@@ -93,7 +93,7 @@ impl<R: Read> Bzip2Blocks<R> {
     fn read_stream_header(&mut self) -> io::Result<()> {
         self.input.fill(4)?;
         match self.input.unread() {
-            [] if self.input.offset() > 0 => self.next = Next::Nothing,
+            [] => self.next = Next::Nothing,
             [b'B', b'Z', b'h', b'1'..=b'9', ..] => {
                 self.input.take(4);
                 (self.next, self.stream_checksum) = (Next::Mark, Some(0));

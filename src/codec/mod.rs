@@ -71,9 +71,9 @@ impl Codec {
         Names { short, suffix, class, feature }
     }
 
-    /// The codec that a file's suffix names.
+    /// The codec that a file's suffix names, in any case.
     pub fn of_path(path: &Path) -> Option<Self> {
-        let name = path.as_os_str().as_encoded_bytes();
+        let name = path.as_os_str().as_encoded_bytes().to_ascii_lowercase();
         Self::ALL.into_iter().find(|codec| name.ends_with(codec.suffix().as_bytes()))
     }
 

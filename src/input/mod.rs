@@ -16,6 +16,7 @@ mod tests;
 mod text;
 mod words;
 mod xml;
+mod xml_pattern;
 
 use anyhow::Result;
 pub use binary::{EncodedPairs, SequenceFiles, WholeFiles};

@@ -3,10 +3,11 @@
 use std::io;
 
 use anyhow::{Context, Result, ensure};
-use memchr::memmem::{self, Finder};
+use memchr::memmem::Finder;
 
 use super::delimited::overlaps;
 use super::stream::Stream;
+use super::xml_pattern::Pattern;
 use super::{InputFile, InputFormat, Range};
 use crate::Task;
 use crate::model::{Settings, settings};
@@ -15,40 +16,35 @@ use crate::task::catch_panic;
 
 /// Each stretch from a begin mark through the next end mark. What lies between them is dropped.
 ///
-/// The marks are plain text, and the XML is not parsed.
+/// The XML is not parsed.
 #[derive(Clone, Debug)]
 pub struct XmlRecords {
     begin: String,
     end: String,
-    minds_cdata: bool,
+    /// The two marks, if they are regular expressions.
+    patterns: Option<[Pattern; 2]>,
 }
 
 impl XmlRecords {
+    /// The marks are plain text.
     pub fn new(begin: impl Into<String>, end: impl Into<String>) -> Self {
-        Self { begin: begin.into(), end: end.into(), minds_cdata: false }
+        Self { begin: begin.into(), end: end.into(), patterns: None }
     }
 
-    /// Ignores marks inside CDATA sections. Files are then not split.
-    #[must_use]
-    pub fn minding_cdata(self) -> Self {
-        Self { minds_cdata: true, ..self }
+    /// The marks are regular expressions, and count only outside CDATA sections. Files are not split.
+    pub fn matching(begin: &str, end: &str) -> Result<Self> {
+        let patterns = Some([Pattern::new(begin)?, Pattern::new(end)?]);
+        Ok(Self { patterns, ..Self::new(begin, end) })
     }
 
     pub(super) fn from_settings(settings: &Settings) -> Result<Self> {
-        let minds_cdata = settings.flag(settings::XML_SLOW_MATCH)? == Some(true);
-        let mark = |setting| {
-            let mark = settings.get(setting).unwrap_or_default();
-            ensure!(
-                !minds_cdata || !mark.contains(['\\', '[', '(', '*', '+', '?', '|', '^', '$', '{']),
-                "with slowmatch, {mark:?} is a regular expression, and Millrun takes plain marks\n\
-                 help: give the text that the mark starts with, such as `<page`"
-            );
-            Ok(mark)
-        };
-        let (begin, end) = (mark(settings::XML_BEGIN)?, mark(settings::XML_END)?);
-        let records = Self { minds_cdata, ..Self::new(begin, end) };
-        records.check_marks()?;
-        Ok(records)
+        let mark = |setting| settings.get(setting).unwrap_or_default();
+        let plain = Self::new(mark(settings::XML_BEGIN), mark(settings::XML_END));
+        plain.check_marks()?;
+        match settings.flag(settings::XML_SLOW_MATCH)? {
+            Some(true) => Self::matching(&plain.begin, &plain.end),
+            _ => Ok(plain),
+        }
     }
 
     fn check_marks(&self) -> Result<()> {
@@ -62,26 +58,18 @@ impl XmlRecords {
 
     /// Moves to the next begin mark. False if the range has no more.
     fn reach_record(&self, input: &mut Scanner<Stream>, begin: &Finder) -> io::Result<bool> {
-        if !self.minds_cdata {
-            return input.skip_to(begin, |stream| stream.owned.end);
+        match &self.patterns {
+            None => input.skip_to(begin, |stream| stream.owned.end),
+            Some([begin, _]) => Ok(begin.find(input)?.map(|at| input.take(at.start)).is_some()),
         }
-        Ok(self.find(input, begin)?.map(|at| input.take(at)).is_some())
     }
 
-    fn find(&self, input: &mut Scanner<Stream>, mark: &Finder) -> io::Result<Option<usize>> {
-        let mut from = 0;
-        while let Some(at) = input.find(mark, from)? {
-            let before = &input.unread()[from..at];
-            let Some(open) = self.minds_cdata.then(|| memmem::find(before, b"CDATA[")).flatten()
-            else {
-                return Ok(Some(at));
-            };
-            let start = input.offset() + (from + open) as u64;
-            from = input.find(&Finder::new("]]>"), from + open)?.ok_or_else(|| {
-                Corrupt::error(format_args!("the CDATA section at byte {start} is never closed"))
-            })?;
-        }
-        Ok(None)
+    /// The length of the record at which `input` stands, if it is closed.
+    fn measure(&self, input: &mut Scanner<Stream>, end: &Finder) -> io::Result<Option<usize>> {
+        Ok(match &self.patterns {
+            None => input.find(end, 0)?.map(|at| at + self.end.len()),
+            Some([_, end]) => end.find(input)?.map(|at| at.end),
+        })
     }
 }
 
@@ -91,7 +79,8 @@ impl InputFormat for XmlRecords {
     /// A range starts after an end mark, which works unless another mark can start inside one.
     fn can_split(&self, file: &InputFile) -> bool {
         let (begin, end) = (self.begin.as_bytes(), self.end.as_bytes());
-        file.is_seekable() && !(self.minds_cdata || overlaps(end, end) || overlaps(end, begin))
+        file.is_seekable()
+            && !(self.patterns.is_some() || overlaps(end, end) || overlaps(end, begin))
     }
 
     fn read(
@@ -109,14 +98,14 @@ impl InputFormat for XmlRecords {
         let outcome = catch_panic(|| {
             while self.reach_record(&mut input, &begin)? {
                 offset = input.offset();
-                let len = self.find(&mut input, &end)?.ok_or_else(|| {
+                let len = self.measure(&mut input, &end)?.ok_or_else(|| {
                     Corrupt::with_remedy(
                         format_args!("the record there is never closed by {}", self.end),
                         "check the end mark, and that the file is whole",
                     )
                 })?;
                 let is_owned = offset >= input.source().owned.start;
-                let record = input.take(len + self.end.len());
+                let record = input.take(len);
                 if is_owned {
                     each(record)?;
                 }

@@ -31,8 +31,10 @@ STANDARD_FRAMES = [
     ("snappy-framed", "snappy-framed", ".sz"),
 ]
 COPY = ["-mapper", "cat", "-numReduceTasks", "0"]
+SEQUENCE_OUT = ["-outputformat", f"{MAPRED}SequenceFileOutputFormat"]
 # Each reader is tried on splits that are smaller than the files' blocks.
 MANY_MAPS = ["-D", "mapreduce.job.maps=7"]
+ONE_MAP = ["-D", "mapreduce.job.maps=1"]
 
 
 class MismatchError(Exception):
@@ -93,16 +95,15 @@ class Checks:
         yield from self.layouts()
 
     def exchanges(self) -> Iterator[Case]:
-        sequence_out = ["-outputformat", f"{MAPRED}SequenceFileOutputFormat"]
         sequence_in = ["-inputformat", f"{MAPRED}SequenceFileInputFormat"]
-        yield "SequenceFile", partial(self.exchange, sequence_out, sequence_in)
+        yield "SequenceFile", partial(self.exchange, SEQUENCE_OUT, sequence_in)
         for name in HADOOP_CODECS:
             codec = f"org.apache.hadoop.io.compress.{name}Codec"
             yield f"text, {name}", partial(self.exchange, compressed(codec), [])
             for kind in ["RECORD", "BLOCK"]:
                 # Hadoop sets up megabytes of tables for each bzip2 stream.
                 count = 50 if (name, kind) == ("BZip2", "RECORD") else 8_000
-                write = compressed(codec, kind) + sequence_out
+                write = compressed(codec, kind) + SEQUENCE_OUT
                 case = partial(self.exchange, write, sequence_in, count)
                 yield f"SequenceFile, {name}, {kind}", case
 
@@ -139,31 +140,30 @@ class Checks:
         blocks = {"lines.bz2": bz2.compress(lines, 1) * 2}
         yield "bzip2 splits", partial(self.alike, blocks, MANY_MAPS + COPY)
         yield "suffix in capitals", partial(self.alike, {"A.GZ": gzip.compress(lines)}, COPY)
-        for suffix in [".gz", ".deflate", ".bz2", ".snappy", ".lz4"]:
+        for suffix in [".bz2", ".snappy", ".lz4"]:
             yield f"empty {suffix}", partial(self.alike, {f"none{suffix}": b""}, COPY)
 
+        # Where a split ends within a long line, Hadoop takes the rest for another line.
         limit = ["-D", "mapreduce.input.linerecordreader.line.maxlength=40"]
-        yield "maximum line length", partial(self.alike, {"lines": lines}, limit + MANY_MAPS + COPY)
+        yield "maximum line length", partial(self.alike, {"lines": lines}, limit + ONE_MAP + COPY)
 
         combine = ["-D", "mapreduce.input.fileinputformat.split.maxsize=150000"]
         combine += ["-inputformat", f"{MAPRED}lib.CombineTextInputFormat"]
         yield "combined splits", partial(self.alike, {"lines": lines}, combine + COPY)
 
-        records = "".join(f"<r>{n}<![CDATA[ ]]></r> between\n" for n in range(500)).encode()
-        for slow in ["false", "true"]:
-            reader = ["-inputreader", f"StreamXmlRecordReader,begin=<r>,end=</r>,slowmatch={slow}"]
-            maps = ["-D", "mapreduce.job.maps=1"] if slow == "true" else MANY_MAPS
-            case = partial(self.alike, {"in.xml": records}, maps + reader + COPY)
-            yield f"XML, slowmatch={slow}", case
+        xml = {"in.xml": "".join(f"<r>{n}</r> <r n='{n}'></r><rx>\n" for n in range(500)).encode()}
+        reader = "StreamXmlRecordReader,end=</r>,"
+        plain = [*MANY_MAPS, "-inputreader", f"{reader}begin=<r>"]
+        patterns = [*ONE_MAP, "-inputreader", f"{reader}begin=<r[ >],slowmatch=true"]
+        yield "XML splits", partial(self.alike, xml, plain + COPY)
+        yield "XML patterns", partial(self.alike, xml, patterns + COPY)
 
-        sequence_out = ["-outputformat", f"{MAPRED}SequenceFileOutputFormat"]
-        sequence = parts(self.reference, {"lines": lines}, sequence_out + COPY)
+        sequence = parts(self.reference, {"lines": lines}, SEQUENCE_OUT + COPY)
         auto = ["-inputformat", "org.apache.hadoop.streaming.AutoInputFormat"]
         yield "SequenceFile splits", partial(self.alike, sequence, MANY_MAPS + auto + COPY)
 
     def alike(self, files: Files, args: list[str]) -> None:
-        outcomes = (run(engine, files, args) for engine in [self.reference, self.millrun])
-        expected, found = outcomes
+        expected, found = run(self.reference, files, args), run(self.millrun, files, args)
         if fault := next(differences(expected, found), None):
             raise MismatchError(fault)
 

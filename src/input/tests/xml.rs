@@ -44,12 +44,25 @@ fn a_begin_mark_deep_inside_a_record_starts_no_other() {
 }
 
 #[test]
-fn marks_in_cdata_are_ignored_on_request() {
-    let format = NamedFormat::Xml(XmlRecords::new("<a>", "</a>").minding_cdata());
+fn patterns_do_not_match_in_cdata() {
+    let format = NamedFormat::Xml(XmlRecords::matching("<a>", "</a>").unwrap());
     let input = Input::new("in", "<![CDATA[<a>]]><a><![CDATA[</a>]]></a><a></a>");
     assert_eq!(input.read(&format, &[]).unwrap(), ["<a><![CDATA[</a>]]></a>=", "<a></a>="]);
     assert!(!format.can_split(&input.file));
 
     let input = Input::new("in", "<a><![CDATA[</a>");
     assert!(input.refusal(input.read(&format, &[])).contains("CDATA section at byte"));
+}
+
+#[test]
+fn a_pattern_is_matched_whole_wherever_reads_end() {
+    let format = NamedFormat::Xml(XmlRecords::matching("<é[ >]", r"</é\s*>\n*").unwrap());
+    let sizes = (0..20_000).map(|number| number % 17).chain([300_000]);
+    let records: Vec<_> = sizes.map(|len| format!("<é {}</é >\n\n", "x".repeat(len))).collect();
+    let expected: Vec<_> = records.iter().map(|text| latin1(text.as_bytes()) + "=").collect();
+    assert!(Input::new("in", records.join("<éa>")).read(&format, &[]).unwrap() == expected);
+
+    for bad in ["(", "a*"] {
+        assert!(XmlRecords::matching("<a>", bad).unwrap_err().to_string().contains(bad));
+    }
 }

@@ -84,21 +84,30 @@ impl Encoder {
     pub fn encode(&self, key: Writable, value: Writable, out: &mut Buffer) {
         match self {
             Self::Pair { separator } => {
-                put_text(key, out);
+                put_field(key, out);
                 match separator[..] {
                     [byte] => out.put_array([byte]),
                     _ => out.put(separator),
                 }
-                put_text(value, out);
+                put_field(value, out);
             }
-            Self::Key => put_text(key, out),
-            Self::Value => put_text(value, out),
+            Self::Key => put_field(key, out),
+            Self::Value => put_field(value, out),
             Self::Binary(encoding) => {
                 encoding.put(key, out);
                 return encoding.put(value, out);
             }
         }
         out.put_array([b'\n']);
+    }
+}
+
+/// A command gets bytes as they are, not in the hex in which they print.
+#[inline(always)]
+fn put_field(field: Writable, out: &mut Buffer) {
+    match field {
+        Writable::Bytes(bytes) | Writable::TypedBytes(bytes) => out.put(bytes),
+        _ => put_text(field, out),
     }
 }
 
