@@ -1,4 +1,4 @@
-"""A JobTracker and two one-slot TaskTrackers on loopback."""
+"""A JobTracker and one-slot TaskTrackers on loopback."""
 
 from __future__ import annotations
 
@@ -6,58 +6,84 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from bench.process import Command
 
-TRACKERS = ["ash", "birch"]
+MASTER = "jobtracker"
 PATIENCE_SECONDS = 20
 
 
-@contextmanager
-def started(millrun: Path, parent: Path) -> Iterator[list[str]]:
-    """Yield the environment settings, as NAME=VALUE, that send a job to the cluster."""
-    with ExitStack() as stack:
-        home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="cluster-", dir=parent)))
-        master = home / "jobtracker"
-        command: Command = [millrun, "jobtracker", "--listen", "127.0.0.1:0"]
-        jobtracker = stack.enter_context(_daemon(command, master))
-        address, secret = _await_address(jobtracker, master), master / "secret"
-        for name in TRACKERS:
-            joining = ["--jobtracker", address, "--secret-file", str(secret)]
-            command = [millrun, "tasktracker", *joining, "--name", name, "--slots", "1"]
-            stack.enter_context(_daemon(command, home / name))
-        yield [f"MILLRUN_JOBTRACKER={address}", f"MILLRUN_SECRET_FILE={secret}"]
+class Cluster:
+    """Each daemon has a folder and a log of its name in `home`."""
 
+    def __init__(self, millrun: Path, home: Path) -> None:
+        self.millrun = millrun
+        self.home = home
+        self.address = "127.0.0.1:0"
+        self.daemons: dict[str, subprocess.Popen[bytes]] = {}
 
-@contextmanager
-def _daemon(command: Command, folder: Path) -> Iterator[subprocess.Popen[bytes]]:
-    log = folder.with_suffix(".log")
-    with log.open("wb") as sink:
-        process = subprocess.Popen(
-            [*command, "--dir", folder], stdin=subprocess.DEVNULL, stdout=sink, stderr=sink
-        )
-    try:
-        yield process
-    finally:
-        died = process.poll() is not None
-        process.terminate()
-        try:
-            process.wait(PATIENCE_SECONDS)
-        except subprocess.TimeoutExpired:
-            process.kill()
-            process.wait()
+    @property
+    def environment(self) -> list[str]:
+        """The settings, as NAME=VALUE, that send a job to the cluster."""
+        secret = self.home / MASTER / "secret"
+        return [f"MILLRUN_JOBTRACKER={self.address}", f"MILLRUN_SECRET_FILE={secret}"]
+
+    def start_master(self) -> None:
+        """Return once it listens and all trackers have joined it."""
+        self._start(MASTER, [self.millrun, "jobtracker", "--listen", self.address])
+        self._await(lambda log: "listening on" in log)
+        self.address = (self.home / MASTER / "address").read_text().strip()
+        self._await(lambda log: log.count(" is here") >= len(self.daemons) - 1)
+
+    def start_tracker(self, name: str) -> None:
+        joined = self._log(MASTER).count(" is here")
+        tracker = [str(self.millrun), "tasktracker", "--name", name, "--slots", "1"]
+        self._start(name, ["env", *self.environment, *tracker])
+        self._await(lambda log: log.count(" is here") > joined)
+
+    def kill(self, name: str) -> None:
+        daemon = self.daemons.pop(name)
+        daemon.kill()
+        daemon.wait()
+
+    def stop(self) -> None:
+        died = [name for name, daemon in self.daemons.items() if daemon.poll() is not None]
+        for name in list(self.daemons):
+            self.kill(name)
         if died:
-            sys.exit(f"{log.read_text(errors='replace')[-3000:]}\n{folder.name} exited early")
+            sys.exit(f"{self._log(died[0])[-3000:]}\n{died[0]} exited early")
+
+    def _start(self, name: str, command: Command) -> None:
+        with (self.home / f"{name}.log").open("wb") as log:
+            self.daemons[name] = subprocess.Popen(
+                [*command, "--dir", self.home / name],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+
+    def _log(self, name: str) -> str:
+        return (self.home / f"{name}.log").read_text(errors="replace")
+
+    def _await(self, is_ready: Callable[[str], bool]) -> None:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not is_ready(self._log(MASTER)):
+            if time.monotonic() > deadline:
+                sys.exit(f"{self._log(MASTER)[-3000:]}\nthe cluster did not start")
+            time.sleep(0.005)
 
 
-def _await_address(jobtracker: subprocess.Popen[bytes], folder: Path) -> str:
-    file = folder / "address"
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while jobtracker.poll() is None and time.monotonic() < deadline:
-        if file.exists() and (address := file.read_text().strip()):
-            return address
-        time.sleep(0.02)
-    sys.exit(f"the JobTracker did not start listening within {PATIENCE_SECONDS} s")
+@contextmanager
+def started(millrun: Path, parent: Path, trackers: Sequence[str]) -> Iterator[Cluster]:
+    with tempfile.TemporaryDirectory(prefix="cluster-", dir=parent) as home:
+        cluster = Cluster(millrun, Path(home))
+        try:
+            cluster.start_master()
+            for name in trackers:
+                cluster.start_tracker(name)
+            yield cluster
+        finally:
+            cluster.stop()

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import provision
-from bench import cluster, cpu_share, report
+from bench import cluster, cpu_share, faults, report
 from bench.contestants import Contestant, GnuSort, Hadoop, Library, Millrun
 from bench.race import race
 from bench.workloads import DEFAULT_WORKLOADS, PYTHON_WORDCOUNT, WORKLOADS, Job, Workload, dataset
@@ -55,6 +55,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--size", type=size, default="1G", help="of each input (default: 1G)")
     parser.add_argument("--rounds", type=int, default=3, help="after the warm-up (default: 3)")
     parser.add_argument("--millrun", metavar="PATH", help="time this binary; do not build one")
+    parser.add_argument("--faults", action="store_true", help="time faults, and race nobody")
+    parser.add_argument("--soak", action="store_true", help="run 10,000 tiny jobs on a cluster")
     options = parser.parse_args()
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
@@ -65,8 +67,8 @@ def enter(name: str, millrun: Path, daemons: ExitStack) -> Contestant:
     if name == "millrun":
         return Millrun("Millrun", millrun)
     if name == "cluster":
-        environment = daemons.enter_context(cluster.started(millrun, HOME))
-        return Millrun("Millrun cluster", millrun, environment)
+        running = daemons.enter_context(cluster.started(millrun, HOME, ["ash", "birch"]))
+        return Millrun("Millrun cluster", millrun, running.environment)
     return PEERS[name]
 
 
@@ -80,7 +82,16 @@ def main() -> None:
     options = parse_arguments()
     millrun = provision.millrun(options.millrun)
     HOME.mkdir(parents=True, exist_ok=True)
+    if options.soak:
+        with cluster.started(millrun, HOME, faults.TRACKERS) as running:
+            print(faults.soak(prepare(WORKLOADS["tiny"], millrun, 0), running))
+        return
     jobs = {name: prepare(WORKLOADS[name], millrun, options.size) for name in options.workloads}
+    if options.faults:
+        with cluster.started(millrun, HOME, faults.TRACKERS) as running:
+            for name, job in jobs.items():
+                print(f"- {name}: {faults.cost(job, running, options.rounds)}", flush=True)
+        return
     python_job = jobs.pop(PYTHON_WORDCOUNT.name, None)
 
     with ExitStack() as daemons:

@@ -7,6 +7,7 @@ import shutil
 import statistics
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from bench.check import Checker
@@ -25,7 +26,7 @@ def race(job: Job, contestants: list[Contestant], rounds: int) -> dict[str, floa
     # Taking turns spreads the machine's slow spells over all contestants.
     for label in ["warm-up", *(f"round {n + 1}" for n in range(rounds))]:
         for name, command in commands.items():
-            seconds = _time(command, job.output)
+            seconds = time_command(command, job.output)
             checker.check(name)
             times[name].append(seconds)
             print(f"{job.workload.name}, {label}: {name} {seconds:.3f} s", file=sys.stderr)
@@ -33,9 +34,12 @@ def race(job: Job, contestants: list[Contestant], rounds: int) -> dict[str, floa
     return {name: statistics.median(measured) for name, (_warm_up, *measured) in times.items()}
 
 
-def _time(command: Command, output: Path) -> float:
+def time_command(
+    command: Command, output: Path, on_start: Callable[[], None] = lambda: None
+) -> float:
     shutil.rmtree(output, ignore_errors=True)
     os.sync()  # Or this run would pay for writing back what came before it.
+    on_start()
     start = time.perf_counter()
     run_quietly(command)
     for path in [*parts(output), output]:

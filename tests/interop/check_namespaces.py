@@ -15,7 +15,7 @@ TEST = ["cargo", "test", "--locked", "--test", "e2e"]
 PREPARE = 'mount -t tmpfs run /run && ip link set lo up && exec "$@"'
 
 
-def main():
+def main() -> None:
     # Built outside, where the registry can be reached.
     subprocess.run([*TEST, "--no-run"], cwd=provision.ROOT, check=True)
     isolated = ["unshare", "--map-root-user", "--mount", "--net", "sh", "-c", PREPARE, "sh"]

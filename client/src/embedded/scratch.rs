@@ -16,7 +16,7 @@ pub fn scratch_dirs(settings: &Settings) -> Vec<PathBuf> {
     if !named.is_empty() {
         return named;
     }
-    let usual = [std::env::temp_dir(), "/var/tmp".into(), "/tmp".into()];
+    let usual = [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into()];
     let on_disk = usual.into_iter().flat_map(std::path::absolute).find(|dir| is_suitable(dir));
     vec![on_disk.unwrap_or_else(|| {
         static WARNING: std::sync::Once = std::sync::Once::new();

@@ -13,7 +13,7 @@ use super::job::Holdings;
 use super::{Core, Effect};
 
 /// How long a tracker whose connection has closed has to come back.
-const RECONNECT_GRACE_MS: u64 = 2_000;
+const RECONNECT_GRACE_MS: u64 = 500;
 
 impl Core {
     pub(super) fn on_heartbeat(&mut self, beat: Heartbeat) {
