@@ -255,3 +255,6 @@ fn crash_point(name: &str) {
         let _ = kill_process(getpid(), Signal::STOP);
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,76 @@
+use millrun::model::TaskKind;
+use tempfile::TempDir;
+
+use super::*;
+
+/// A job that epoch 1 has set up, in which two attempts at each of two reduces have written.
+fn written() -> (TempDir, Committer) {
+    let dir = TempDir::new().unwrap();
+    let committer =
+        Committer::new(&Location::parse(dir.path().join("out")).unwrap(), JobId::default());
+    committer.claim().and_then(|()| committer.set_up(1)).unwrap();
+    for number in [0, 1] {
+        for AttemptFiles { attempt, files } in manifest(number) {
+            let path = committer.attempt_dir(attempt).join(&files[0].name);
+            fs::create_dir_all(path.path().parent().unwrap()).unwrap();
+            fs::write(path.path(), number.to_string()).unwrap();
+        }
+    }
+    (dir, committer)
+}
+
+fn manifest(number: u32) -> Manifest {
+    let files = ["part", "side/file"].into_iter().zip(0..).map(|(name, index)| AttemptFiles {
+        attempt: JobId::default().task(TaskKind::Reduce, index).attempt(number),
+        files: vec![OutputFile { name: name.into(), len: 1 }],
+    });
+    files.collect()
+}
+
+/// Every file under `dir`, as `PATH=CONTENTS`.
+fn tree(dir: &TempDir) -> Vec<String> {
+    let files = WalkDir::new(dir).sort_by_file_name().into_iter().flatten();
+    let line = |path: &Path| {
+        let contents = fs::read_to_string(path).ok()?;
+        Some(format!("{}={contents}", path.strip_prefix(dir).ok()?.display()))
+    };
+    files.filter_map(|entry| line(entry.path())).collect()
+}
+
+const COMMITTED: [&str; 3] = ["out/_SUCCESS=", "out/part=1", "out/side/file=1"];
+
+#[test]
+fn only_the_winners_files_are_committed_however_often() {
+    let (dir, committer) = written();
+    for epoch in [1, 1, 2] {
+        committer.commit(epoch, &manifest(1)).unwrap();
+        assert_eq!(tree(&dir), COMMITTED);
+    }
+}
+
+#[test]
+fn a_master_that_has_been_replaced_can_neither_commit_nor_abort() {
+    let (dir, committer) = written();
+    committer.set_up(2).unwrap();
+    assert!(committer.commit(1, &manifest(0)).is_err() && committer.abort(1).is_err());
+    committer.commit(2, &manifest(1)).unwrap();
+    assert_eq!(tree(&dir), COMMITTED);
+}
+
+#[test]
+fn a_commit_that_fails_halfway_shows_nothing() {
+    let (dir, committer) = written();
+    fs::remove_dir_all(committer.attempt_dir(manifest(1)[1].attempt).path()).unwrap();
+    assert!(committer.commit(1, &manifest(1)).is_err());
+    assert!(!dir.path().join("out").exists());
+    committer.abort(1).unwrap();
+    assert!(committer.commit(1, &manifest(0)).is_err());
+    assert_eq!(fs::read_dir(&dir).unwrap().count(), 0);
+}
+
+#[test]
+fn two_tasks_may_not_write_one_name() {
+    let (_dir, committer) = written();
+    let error = committer.commit(1, &[manifest(0), manifest(1)].concat()).unwrap_err();
+    assert!(error.to_string().contains("both wrote"), "{error}");
+}
