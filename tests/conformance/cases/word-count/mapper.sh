@@ -1,0 +1,2 @@
+#!/bin/sh
+awk '{ for (i = 1; i <= NF; i++) print $i "\t" 1 }'
