@@ -50,6 +50,7 @@ settings! {
     COMBINER_GROUP_COMPARATOR = "mapreduce.job.combiner.group.comparator.class";
     KEY_FIELD_SEPARATOR = "mapreduce.map.output.key.field.separator";
 
+    MAX_UNIQUE_VALUES = "aggregate.max.num.unique.values";
     SELECTION_SEPARATOR = "mapreduce.fieldsel.data.field.separator";
     MAP_SELECTION = "mapreduce.fieldsel.map.output.key.value.fields.spec";
     REDUCE_SELECTION = "mapreduce.fieldsel.reduce.output.key.value.fields.spec";
@@ -60,6 +61,7 @@ settings! {
     OLD_OUTPUT_FORMAT = "mapred.output.format.class";
     FILE_SYSTEM = "fs.defaultFS";
     WORKING_DIR = "mapreduce.job.working.dir";
+    QUEUE = "mapreduce.job.queuename";
     USER = "mapreduce.job.user.name";
     BLOCK_SIZE = "fs.local.block.size";
     CACHE_FILES = "mapreduce.job.cache.files";

@@ -2,7 +2,9 @@
 
 use anyhow::Result;
 use millrun::Settings;
-use millrun::engine::{Collector, Groups, Layout, Record, SortBuffer, memory_budget, put_derived};
+use millrun::engine::{
+    Collector, Groups, Layout, Record, SortBuffer, Sorted, memory_budget, put_derived,
+};
 use millrun::model::counters;
 use millrun::types::Buffer;
 
@@ -32,7 +34,7 @@ impl Packer {
         Ok(Self { coding, order: FieldOrder::of(settings)?, key, value, group, derived })
     }
 
-    pub fn layout(&self) -> Layout {
+    fn layout(&self) -> Layout {
         if self.order.is_some() { Layout::Derived } else { Layout::Plain }
     }
 
@@ -48,24 +50,33 @@ impl Packer {
         put_derived(Record { group: &self.group, key, value }, &[], &mut self.derived)
     }
 
-    /// Passes all of `groups` through the combiner or the reducer.
+    /// Passes all of `sorted` through the combiner or the reducer.
     pub fn unpack_through(
         &self,
         role: Role,
         attempt: Attempt,
-        groups: &mut Groups,
+        sorted: Sorted,
         sink: &mut impl Sink,
     ) -> Result<()> {
+        // As in Hadoop, a group is one key, even if the comparator ties it with others.
+        let mut groups = Groups::new(sorted, Layout::Plain);
         let mut step = Step::start(role, attempt, sink)?;
         let mut feed = || {
             while groups.next_group()?.is_some() {
-                while let Some(record) = groups.next_record()? {
+                while let Some(packed) = groups.next_record()? {
+                    let record = self.layout().open((packed.key, packed.value));
                     step.put(self.coding.decode(record.key)?, self.coding.decode(record.value)?)?;
                 }
             }
             Ok(())
         };
         let fed = feed();
+        if role == Role::Reducer {
+            attempt.task.count(counters::REDUCE_INPUT_GROUPS, groups.group_count);
+            attempt.task.count(counters::REDUCE_INPUT_RECORDS, groups.record_count);
+        } else {
+            attempt.task.count(counters::COMBINE_INPUT_RECORDS, groups.record_count);
+        }
         step.finish(fed)
     }
 }
@@ -133,15 +144,9 @@ impl<'t> Combining<'t> {
             return Ok(());
         }
         let (task, before) = (self.attempt.task, self.partitions.records);
-        let mut groups = Groups::new(self.buffer.drain().into(), self.packer.layout());
-        self.packer.unpack_through(
-            Role::Combiner,
-            self.attempt,
-            &mut groups,
-            &mut self.partitions,
-        )?;
+        let sorted = self.buffer.drain().into();
+        self.packer.unpack_through(Role::Combiner, self.attempt, sorted, &mut self.partitions)?;
         task.count(names::COMBINER_RUNS, 1);
-        task.count(counters::COMBINE_INPUT_RECORDS, groups.record_count);
         task.count(counters::COMBINE_OUTPUT_RECORDS, self.partitions.records - before);
         Ok(())
     }

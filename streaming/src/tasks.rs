@@ -1,7 +1,7 @@
 //! What a map task and a reduce task do.
 
 use anyhow::Result;
-use millrun::engine::{Groups, Merger, Sorted, memory_budget};
+use millrun::engine::{Merger, Sorted, memory_budget};
 use millrun::input::read_range;
 use millrun::model::{Split, counters};
 use millrun::{Output, Task};
@@ -47,16 +47,8 @@ fn map_into(task: &Task, split: &Split, sink: &mut impl Sink) -> Result<()> {
 }
 
 pub fn reduce(task: &Task, input: Merger) -> Result<()> {
-    let packer = Packer::new(task.settings())?;
-    let mut groups = Groups::new(Sorted::Merged(input), packer.layout());
+    let (attempt, sorted) = (Attempt { task, split: None }, Sorted::Merged(input));
     let mut output = Output::create(task)?;
-    packer.unpack_through(
-        Role::Reducer,
-        Attempt { task, split: None },
-        &mut groups,
-        &mut output,
-    )?;
-    task.count(counters::REDUCE_INPUT_GROUPS, groups.group_count);
-    task.count(counters::REDUCE_INPUT_RECORDS, groups.record_count);
+    Packer::new(task.settings())?.unpack_through(Role::Reducer, attempt, sorted, &mut output)?;
     output.finish()
 }

@@ -8,3 +8,6 @@ mod examples;
 mod faults;
 mod formats;
 mod harness;
+mod streaming;
+mod streaming_conformance;
+mod streaming_errors;

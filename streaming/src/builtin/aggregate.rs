@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
-use millrun::Text;
 use millrun::types::Buffer;
+use millrun::{Settings, Text};
 
 use super::{Builtin, parse};
-use crate::java;
 use crate::record::{Sink, Writable, excerpt, text_of};
 use crate::role::Role;
+use crate::{java, names};
 
 const WHOLE: &str = "a whole number";
 
@@ -39,6 +39,8 @@ const FUNCTIONS: [(&str, Total); 8] = [
 
 pub struct Aggregate {
     role: Role,
+    /// `UniqValueCount` takes no more values once it has more than this.
+    max_unique: usize,
     key: Vec<u8>,
     /// Where the name starts in `key`, after the function and its colon.
     name_start: usize,
@@ -47,8 +49,10 @@ pub struct Aggregate {
 }
 
 impl Aggregate {
-    pub fn new(role: Role) -> Self {
-        Self { role, key: Vec::new(), name_start: 0, total: None, scratch: Buffer::default() }
+    pub fn new(role: Role, settings: &Settings) -> Result<Self> {
+        let max_unique = settings.parse(names::MAX_UNIQUE_VALUES)?.unwrap_or(usize::MAX);
+        let (key, scratch) = Default::default();
+        Ok(Self { role, max_unique, key, name_start: 0, total: None, scratch })
     }
 
     fn start(&mut self) -> Result<Total> {
@@ -82,6 +86,9 @@ impl Builtin for Aggregate {
                 self.total.insert(total)
             }
         };
+        if matches!(total, Total::Unique(values) if values.len() > self.max_unique) {
+            return Ok(());
+        }
         (total.add(text_of(value, &mut self.scratch)))
             .with_context(|| format!("cannot aggregate {}", excerpt(&self.key)))
     }

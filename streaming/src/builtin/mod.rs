@@ -38,7 +38,8 @@ const SELECTION: (&str, Class) = (
 const IDENTITY: (&str, Class) = ("IdentityReducer", Class::Identity);
 const LONG_SUM: (&str, Class) =
     ("LongSumReducer", Class::Other(|_, _| Ok(Box::new(LongSum::default()))));
-const AGGREGATE: Class = Class::Other(|role, _| Ok(Box::new(Aggregate::new(role))));
+const AGGREGATE: Class =
+    Class::Other(|role, settings| Ok(Box::new(Aggregate::new(role, settings)?)));
 
 const MAPPERS: &[(&str, Class)] = &[
     ("IdentityMapper", Class::Identity),

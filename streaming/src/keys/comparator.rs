@@ -17,7 +17,7 @@ const POSITIVE: u8 = 3;
 const TEXT: u8 = 1;
 
 /// Each with whether it reads key specs.
-const COMPARATORS: Classes<bool> = Classes {
+pub const COMPARATORS: Classes<bool> = Classes {
     place: "comparator",
     known: &[("KeyFieldBasedComparator", true), ("Text$Comparator", false)],
 };

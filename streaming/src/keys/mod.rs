@@ -6,6 +6,6 @@ mod partitioner;
 mod spec;
 
 pub use coding::Coding;
-pub use comparator::FieldOrder;
+pub use comparator::{COMPARATORS, FieldOrder};
 pub use partitioner::Partitioner;
 pub use spec::KeyOptions;

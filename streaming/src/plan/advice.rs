@@ -7,7 +7,7 @@ use millrun::model::settings::{self, OLD_NAMES};
 
 use super::{Arguments, warn};
 use crate::classes::simple_name;
-use crate::keys::KeyOptions;
+use crate::keys::{COMPARATORS, KeyOptions};
 use crate::names::{self, nearest};
 
 /// Settings that name Java code which would change the output, each with what to use instead.
@@ -45,6 +45,16 @@ const SEPARATORS: &[&str] = &[
     settings::KEY_SEPARATOR,
     settings::OUTPUT_SEPARATOR,
     settings::RECORD_DELIMITER,
+];
+
+const FLAGS: &[&str] = &[
+    names::IGNORE_KEY,
+    names::NON_ZERO_EXIT_FAILS,
+    settings::COMPRESS_OUTPUT,
+    settings::IGNORE_SUBDIRS,
+    settings::MAP_SPECULATIVE,
+    settings::RECURSIVE_INPUT,
+    settings::REDUCE_SPECULATIVE,
 ];
 
 /// Hadoop's settings that resemble one which Millrun reads.
@@ -98,6 +108,27 @@ pub fn review_given(arguments: &Arguments, given: &Settings) -> Result<()> {
     Ok(())
 }
 
+/// Drops the values that Hadoop passes over: empty ones, and flags that are neither true nor false.
+pub fn drop_void_values(given: &mut Settings) {
+    for name in FLAGS {
+        if let Err(error) = given.flag(name) {
+            warn(format_args!("{error}; as in Hadoop, the default applies"));
+            given.remove(name);
+        }
+    }
+    let empty = given.iter().filter(|(_, value)| value.is_empty());
+    for name in empty.map(|(name, _)| name.to_owned()).collect::<Vec<_>>() {
+        if SEPARATORS.contains(&name.as_str()) {
+            warn(format_args!(
+                "setting {name} is empty, so, as in Hadoop, the default applies\n\
+                 help: for lines without a tab at their end, set {} to keyonlytext",
+                names::REDUCE_OUTPUT
+            ));
+        }
+        given.remove(&name);
+    }
+}
+
 fn misspelt(name: &str) -> Option<&'static str> {
     let engine = OLD_NAMES.iter().flat_map(|&(old, new)| [old, new]);
     let others = [settings::RECORD_DELIMITER, settings::SKIP_CORRUPT];
@@ -147,11 +178,13 @@ pub fn review_job(settings: &Settings, splits: &[Split], reduces: u32) -> Result
 fn review_keys(settings: &Settings) -> Result<()> {
     let class = |name| settings.get(name).map(|class| simple_name(class.trim()));
     for name in [names::GROUP_COMPARATOR, names::COMBINER_GROUP_COMPARATOR] {
-        ensure!(
-            class(name).is_none() || class(name) == class(names::COMPARATOR),
-            "setting {name} groups keys otherwise than they are sorted, which Millrun cannot do\n\
-             help: partition with KeyFieldBasedPartitioner, and let the reducer compare the fields"
-        );
+        let Some(class) = settings.get(name) else { continue };
+        if COMPARATORS.get(class)? {
+            warn(format_args!(
+                "as in Hadoop Streaming, setting {name} has no effect\n\
+                 help: partition with KeyFieldBasedPartitioner, and let the reducer compare fields"
+            ));
+        }
     }
     for (name, place, needed) in [
         (names::COMPARATOR_OPTIONS, names::COMPARATOR, "KeyFieldBasedComparator"),

@@ -3,8 +3,9 @@
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
-use anyhow::{Context, Error, Result, anyhow, ensure};
+use anyhow::{Context, Error, Result, anyhow};
 
+use super::warn;
 use crate::names::nearest;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -105,14 +106,16 @@ impl<'a> Arguments<'a> {
         self.all(name).map(text).collect()
     }
 
-    /// The values of an option that takes `NAME=VALUE`.
+    /// The values of an option that takes `NAME=VALUE`. Any other is passed over, with a warning.
     pub fn pairs(&self, name: &str) -> Result<Vec<(&'a str, &'a str)>> {
         let pair = |text: &'a str| {
-            let (key, value) = text.split_once('=').unwrap_or_default();
-            ensure!(!key.is_empty(), "-{name} takes NAME=VALUE, not {text:?}");
-            Ok((key, value))
+            let pair = text.split_once('=').filter(|(key, _)| !key.is_empty());
+            if pair.is_none() {
+                warn(format_args!("-{name} {text:?} has no effect\nhelp: write NAME=VALUE"));
+            }
+            pair
         };
-        self.texts(name)?.into_iter().map(pair).collect()
+        Ok(self.texts(name)?.into_iter().filter_map(pair).collect())
     }
 
     /// The options that count once but were given different values.

@@ -39,6 +39,8 @@ impl Commands<'_> {
                 let class =
                     if role == Role::Reducer { AGGREGATE_REDUCER } else { AGGREGATE_COMBINER };
                 role.set_class(self.settings, class);
+            } else if role != Role::Mapper && given.is_some_and(OsStr::is_empty) {
+                warn(format_args!("-{role} is empty, so records pass through unchanged"));
             } else if let Some(given) = given {
                 self.set(role, given)?;
             }

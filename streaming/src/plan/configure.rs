@@ -39,6 +39,13 @@ pub fn given_settings(arguments: &Arguments, defined: &Settings) -> Result<Setti
 /// Adds what the options say, apart from commands, paths and shipped files.
 pub fn apply_options(arguments: &Arguments, mut settings: Settings) -> Result<Settings> {
     for (name, value) in arguments.pairs("cmdenv")? {
+        let is_assignment = |word: &str| word.starts_with(char::is_uppercase) && word.contains('=');
+        if value.split(' ').skip(1).any(is_assignment) {
+            warn(format_args!(
+                "all of {value:?} becomes ${name}, where Hadoop would cut it at the blanks\n\
+                 help: give each variable its own -cmdenv"
+            ));
+        }
         settings.set(&format!("{}{name}", names::COMMAND_ENV_PREFIX), value);
     }
     for (option, targets) in [
@@ -68,6 +75,7 @@ pub fn apply_options(arguments: &Arguments, mut settings: Settings) -> Result<Se
     for (name, default) in [
         (settings::JOB_NAME, "streamjob".to_owned()),
         (names::WORKING_DIR, format!("file:{}", work_dir.display())),
+        (names::QUEUE, "default".to_owned()),
         (names::USER, millrun::sys::user_name()),
     ] {
         if settings.get(name).is_none() {

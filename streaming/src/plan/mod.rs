@@ -18,7 +18,7 @@ pub use arguments::Arguments;
 use millrun::Settings;
 use millrun::engine::{fan_in, memory_budget};
 use millrun::input::Planning;
-use millrun::model::settings::{OUTPUT_KEY_CLASS, OUTPUT_VALUE_CLASS};
+use millrun::model::settings::{MAPS, OUTPUT_KEY_CLASS, OUTPUT_VALUE_CLASS};
 use millrun::output::OutputSpec;
 use millrun::runner::ExitStatus;
 use millrun::runner::protocol::{JobContext, Plan, PlanRequest};
@@ -38,7 +38,8 @@ const FILE_NOT_FOUND: u8 = 2;
 pub fn plan(args: &[OsString], request: PlanRequest) -> Result<Plan> {
     let usage = exit_with(BAD_USAGE);
     let arguments = Arguments::parse(args).map_err(&usage)?;
-    let given = configure::given_settings(&arguments, &request.settings).map_err(&usage)?;
+    let mut given = configure::given_settings(&arguments, &request.settings).map_err(&usage)?;
+    advice::drop_void_values(&mut given);
     advice::review_given(&arguments, &given).map_err(&usage)?;
     let mut settings = configure::apply_options(&arguments, given).map_err(&usage)?;
     let reduces = configure::reduces(&arguments, &mut settings).map_err(&usage)?;
@@ -59,6 +60,7 @@ pub fn plan(args: &[OsString], request: PlanRequest) -> Result<Plan> {
     let format = formats::input_format(&settings).map_err(&usage)?;
     let splits = splits::splits(&format, &Planning::new(&inputs, &settings))?;
     advice::review_job(&settings, &splits, reduces).map_err(&usage)?;
+    settings.set(MAPS, splits.len());
     if arguments.has("background") && request.is_embedded {
         warn("-background needs a cluster, so this command waits for the job");
     }
