@@ -56,44 +56,45 @@ impl LocalJob {
     }
 
     async fn localize(&self, disk: &Disk, jobtracker: &Endpoint) -> Result<ShippedFiles> {
-        let mut shipped = ShippedFiles::default();
+        let job_dir = disk.job_dir(self.brief.id);
+        files::create_private_dir(&job_dir)?;
+        let new_dir = || tempfile::Builder::new().prefix("files-").tempdir_in(&job_dir);
+        // Cache files lie side by side, since Python and others follow a script's link and look
+        // for its modules there.
+        let (bundle_dir, cache_dir) = (new_dir()?, new_dir()?);
         for Shipment { blob, form } in &self.brief.shipments {
             let file = obtain(*blob, self.brief.id, &disk.blobs, jobtracker).await?;
-            let job_dir = disk.job_dir(self.brief.id);
+            let dir = if matches!(form, Form::Bundle) { &bundle_dir } else { &cache_dir };
             // Not to be left running when the attempt is killed, since the job's files go next.
-            tokio::task::block_in_place(|| shipped.unpack(file, form, &job_dir))?;
+            tokio::task::block_in_place(|| unpack(file, form, dir.path()))?;
+        }
+        let mut shipped = ShippedFiles::default();
+        for entry in fs::read_dir(bundle_dir.keep())?.chain(fs::read_dir(cache_dir.keep())?) {
+            let entry = entry?;
+            shipped.links.insert(entry.file_name(), entry.path());
         }
         Ok(shipped)
     }
 }
 
-impl ShippedFiles {
-    fn unpack(&mut self, mut blob: File, form: &Form, job_dir: &Path) -> Result<()> {
-        files::create_private_dir(job_dir)?;
-        let dir = tempfile::Builder::new().prefix("files-").tempdir_in(job_dir)?;
-        match form {
-            Form::File(name) => {
-                // Executable whatever it was on the client, as in Hadoop.
-                let mut options = File::options();
-                options.write(true).create_new(true).mode(0o755);
-                (options
-                    .open(dir.path().join(name))
-                    .and_then(|mut to| io::copy(&mut blob, &mut to)))
-                .with_context(|| format!("cannot copy {name} to {}", job_dir.display()))?;
-            }
-            Form::Archive(name) => archive::unpack(&blob, &dir.path().join(name))
-                .with_context(|| format!("cannot unpack {name}"))?,
-            Form::Bundle => {
-                archive::unpack(&blob, dir.path()).context("cannot unpack the bundle")?
-            }
+fn unpack(mut blob: File, form: &Form, dir: &Path) -> Result<()> {
+    match form {
+        Form::File(name) => {
+            // Executable whatever it was on the client, as in Hadoop.
+            let mut options = File::options();
+            options.write(true).create_new(true).mode(0o755);
+            let copied =
+                options.open(dir.join(name)).and_then(|mut to| io::copy(&mut blob, &mut to));
+            copied.map(drop).with_context(|| format!("cannot copy {name} to {}", dir.display()))
         }
-        for entry in fs::read_dir(dir.keep())? {
-            let entry = entry?;
-            self.links.insert(entry.file_name(), entry.path());
+        Form::Archive(name) => {
+            archive::unpack(&blob, &dir.join(name)).with_context(|| format!("cannot unpack {name}"))
         }
-        Ok(())
+        Form::Bundle => archive::unpack(&blob, dir).context("cannot unpack the bundle"),
     }
+}
 
+impl ShippedFiles {
     /// Where a path that is relative to the working directory leads.
     pub fn resolve(&self, path: &Path) -> Option<PathBuf> {
         let mut parts = path.iter();

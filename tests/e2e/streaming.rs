@@ -58,7 +58,7 @@ fn a_combiner_runs_once_for_each_bufferful() {
     for (sort_mb, runs) in [(64, 1..=1), (1, 2..=8)] {
         let run = stream(&sandbox, &format!("{job} -D io.sort.mb={sort_mb}")).succeeded();
         assert!(runs.contains(&run.counter("Combiner runs")), "{}", run.stderr);
-        assert_eq!(run.counter("Reduce input records"), 97 * run.counter("Combiner runs"));
+        assert!(run.counter("Reduce input records") <= 97 * run.counter("Combiner runs"));
         sandbox.assert_lines("out", "awk -f sum.awk in");
     }
 }

@@ -13,8 +13,14 @@ use crate::expansion::expand;
 use crate::names;
 use crate::step::Attempt;
 
+/// Linux takes no longer variable.
+const MAX_VARIABLE_BYTES: usize = 128 << 10;
+
+/// Well below what `exec` takes, so that a command has room for its own programs' arguments.
+const MAX_SETTINGS_BYTES: usize = 256 << 10;
+
 pub struct Environment {
-    /// Settings under their variables' names, from the shortest to the longest.
+    /// Settings under their variables' names.
     settings: Vec<(String, String)>,
     own: BTreeMap<String, OsString>,
 }
@@ -34,7 +40,7 @@ impl Environment {
                 (name, value.chars().take(limit.unwrap_or(usize::MAX)).collect())
             })
             .collect();
-        settings.sort_by_key(|(name, value)| name.len() + value.len());
+        leave_out_longest(&mut settings);
 
         // Beside the working directory, so that the tracker removes it and `ls` does not show it.
         let temp_dir = attempt.task.scratch_dir().join("tmp");
@@ -60,14 +66,22 @@ impl Environment {
         let settings = self.settings.iter().map(|(name, value)| (name, value.as_ref()));
         settings.chain(self.own.iter().map(|(name, value)| (name, value.as_os_str())))
     }
+}
 
-    /// Leaves out the longest setting, for a system that found the environment too large. Returns
-    /// false if there is none left.
-    pub fn shrink(&mut self) -> bool {
-        let Some((name, value)) = self.settings.pop() else { return false };
-        eprintln!("warning: ${name} is left unset: its {} bytes do not fit", value.len());
-        true
-    }
+fn leave_out_longest(variables: &mut Vec<(String, String)>) {
+    // With the `=`, the closing NUL and the pointer.
+    let cost = |(name, value): &(String, String)| name.len() + value.len() + 10;
+    variables.sort_by_key(cost);
+    let mut total = 0;
+    variables.retain(|variable| {
+        total += cost(variable);
+        let fits = cost(variable) <= MAX_VARIABLE_BYTES && total <= MAX_SETTINGS_BYTES;
+        if !fits {
+            let (name, value) = variable;
+            eprintln!("warning: ${name} is left unset: its {} bytes do not fit", value.len());
+        }
+        fits
+    });
 }
 
 /// The job's settings with what Hadoop adds for each task.

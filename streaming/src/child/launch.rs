@@ -17,7 +17,7 @@ use super::word_ranges;
 use crate::step::Attempt;
 
 pub fn launch(command: &[u8], attempt: Attempt) -> Result<Child> {
-    let mut environment = Environment::new(attempt)?;
+    let environment = Environment::new(attempt)?;
     let search_path = environment.search_path();
     let words = word_ranges(command).into_iter();
     let mut words: Vec<OsString> = words.map(|at| OsStr::from_bytes(&command[at]).into()).collect();
@@ -39,7 +39,6 @@ pub fn launch(command: &[u8], attempt: Attempt) -> Result<Child> {
             Err(cause) => cause,
         };
         match Errno::from_io_error(&cause) {
-            Some(Errno::TOOBIG) if environment.shrink() => {}
             // A script with no `#!` line is a shell script, as it is for `execvp`.
             Some(Errno::NOEXEC) if !uses_shell => {
                 uses_shell = true;
