@@ -92,3 +92,18 @@ fn damage_is_found_however_the_file_is_split() {
         }
     }
 }
+
+#[test]
+fn skipping_a_damaged_block_keeps_the_splits_that_do_not_meet_it() {
+    let lines = numbered_lines(600);
+    let mut packed = stream(&lines.chunks(50).map(joined).collect::<Vec<_>>());
+    let middle = packed.len() / 2;
+    packed[middle] ^= 1;
+    let input = Input::new("in.bz2", packed).set(settings::SKIP_CORRUPT, true);
+    let read = input.lines(&input.cuts_every(100)).unwrap();
+
+    let before = read.iter().zip(&lines).take_while(|(read, line)| read == line).count();
+    assert!(lines.ends_with(&read[before..]));
+    assert!((50..=101).contains(&(lines.len() - read.len())), "{} lines", read.len());
+    assert!(input.skipped().unwrap().contains("not valid bzip2 data near byte"));
+}

@@ -79,6 +79,11 @@ impl Input {
         Ok(records.iter().map(|record| record.split_once('=').unwrap().1.to_owned()).collect())
     }
 
+    /// The task's list of corrupt input.
+    fn skipped(&self) -> Option<String> {
+        std::fs::read_to_string(self.dir.path().join("output/_skipped-00000")).ok()
+    }
+
     fn cuts_every(&self, size: usize) -> Vec<u64> {
         (size as u64..self.file.len).step_by(size).collect()
     }

@@ -1,9 +1,5 @@
 use super::*;
 
-fn list_of(input: &Input) -> Option<String> {
-    std::fs::read_to_string(input.dir.path().join("output/_skipped-00000")).ok()
-}
-
 #[test]
 fn a_corrupt_file_is_left_out_whole_and_listed() {
     let text = joined(&numbered_lines(20_000));
@@ -14,7 +10,7 @@ fn a_corrupt_file_is_left_out_whole_and_listed() {
 
         let input = input.set(settings::SKIP_CORRUPT, true);
         assert!(input.lines(&[]).unwrap().is_empty(), "{codec}");
-        let list = list_of(&input).unwrap();
+        let list = input.skipped().unwrap();
         assert!(list.starts_with(&format!("{}\t", input.ranges(&[])[0])), "{list}");
         assert_eq!(list.lines().count(), 1, "{list}");
     }
@@ -24,7 +20,7 @@ fn a_corrupt_file_is_left_out_whole_and_listed() {
 fn a_sound_file_is_counted_once_and_not_listed() {
     let input = Input::new("in", "a\nb\n").set(settings::SKIP_CORRUPT, true);
     assert_eq!(input.lines(&[]).unwrap(), ["a", "b"]);
-    assert_eq!((input.task.work_done(), list_of(&input)), (4, None));
+    assert_eq!((input.task.work_done(), input.skipped()), (4, None));
 }
 
 #[test]
