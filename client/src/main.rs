@@ -3,7 +3,7 @@
 /// Prints a line to stderr. A job goes on when nobody reads it.
 macro_rules! say {
     ($($text:tt)*) => {{
-        let line = format!("{}\n", format_args!($($text)*));
+        let line = $crate::shims::log::record(format!($($text)*)) + "\n";
         let _ = std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes());
     }};
 }
@@ -12,9 +12,11 @@ mod builtin;
 mod bundle;
 mod daemons;
 mod embedded;
+mod fs;
 mod jobs;
 mod master;
 mod render;
+mod shims;
 mod submit;
 
 use std::ffi::OsString;
@@ -48,6 +50,13 @@ enum Command {
     },
     /// Lists, inspects and kills a cluster's jobs
     Job(jobs::Arguments),
+    /// Lists, copies and removes files, with the verbs of `hadoop fs`
+    Fs,
+    /// Writes a Hadoop home whose commands run Millrun, for mrjob, Luigi and scripts
+    Shims(shims::Arguments),
+    /// What those commands run
+    #[command(hide = true)]
+    RunShim,
     /// Runs a cluster's master
     Jobtracker(daemons::JobTrackerArguments),
     /// Runs one of a cluster's workers
@@ -66,10 +75,17 @@ fn main() -> ExitCode {
 }
 
 fn run(mut args: Vec<OsString>) -> Result<ExitCode> {
-    // What follows a command that runs a job is that job's to parse.
-    let runs_job = |name: &OsString| name == "streaming" || name == "example" || name == "submit";
-    let job_args = if args.get(1).is_some_and(runs_job) { args.split_off(2) } else { Vec::new() };
+    // What follows these commands is a job's to parse, or is in Hadoop's syntax.
+    let unparsed = ["streaming", "example", "submit", "fs", "run-shim"];
+    let is_unparsed = args.get(1).is_some_and(|name| unparsed.iter().any(|it| name == it));
+    let job_args = if is_unparsed { args.split_off(2) } else { Vec::new() };
     let command = Command::parse_from(args);
+    if matches!(command, Command::RunShim) {
+        return match shims::run(&job_args)? {
+            shims::Outcome::Done(code) => Ok(code),
+            shims::Outcome::Become(args) => run([vec!["millrun".into()], args].concat()),
+        };
+    }
     if matches!(command, Command::Streaming)
         && let Some(code) = millrun_streaming::run_tool(&job_args)
     {
@@ -93,6 +109,9 @@ fn run(mut args: Vec<OsString>) -> Result<ExitCode> {
                 return submit::run(Source::Builtin(Builtin::Example), job_args).await;
             }
             Command::Submit => return submit::run(Source::FirstArgument, job_args).await,
+            Command::Fs => return fs::run(fs::Namespace::local()?, &job_args),
+            Command::Shims(arguments) => shims::write(arguments),
+            Command::RunShim => unreachable!("it has become another command"),
             Command::Bundle { dir, output } => bundle::write(&dir, &output),
             Command::Job(arguments) => jobs::run(arguments).await,
             Command::Jobtracker(arguments) => daemons::jobtracker(arguments).await,

@@ -28,6 +28,10 @@ class Hadoop:
     log: Path
 
     def run(self, args: list[str], populate: Callable[[Path], None]) -> Outcome:
+        self.reset(populate)
+        return collect(self._submit(args), self.log, self.work)
+
+    def reset(self, populate: Callable[[Path], None]) -> Path:
         # A JVM cannot change its working directory, so every job gets the same one, emptied.
         for entry in self.work.iterdir():
             if entry.is_dir() and not entry.is_symlink():
@@ -35,7 +39,7 @@ class Hadoop:
             else:
                 entry.unlink()
         populate(self.work)
-        return collect(self._submit(args), self.log, self.work)
+        return self.work
 
     def _submit(self, args: list[str]) -> int:
         assert self.jvm.stdin and self.jvm.stdout

@@ -24,8 +24,10 @@ struct View {
 
 /// Returns the job's last report.
 pub async fn follow(master: &mut Master, job: JobId) -> Result<JobReport> {
-    let is_terminal =
-        std::io::stderr().is_terminal() && std::env::var_os("TERM").is_some_and(|it| it != "dumb");
+    // mrjob runs a shim on a pseudo-terminal, and parses what it prints.
+    let is_terminal = !crate::shims::log::is_on()
+        && std::io::stderr().is_terminal()
+        && std::env::var_os("TERM").is_some_and(|it| it != "dumb");
     let wait = Duration::from_millis(if is_terminal { 200 } else { 1_000 });
     let mut view = View { bar: is_terminal.then(new_bar), ..View::default() };
     loop {

@@ -18,7 +18,7 @@ use super::{progress, staging};
 use crate::embedded::{Embedded, Fingerprint, Stage};
 use crate::master::Master;
 use crate::render::{self, printable};
-use crate::{embedded, jobs};
+use crate::{embedded, jobs, shims};
 
 /// How long Ctrl-C waits for a cluster to clean up.
 const KILL_PATIENCE: Duration = Duration::from_secs(10);
@@ -31,6 +31,8 @@ pub struct Session {
     stages: Vec<Stage>,
     /// The job that the JobTracker may have, until it is known to have ended.
     running: Option<JobId>,
+    /// Kept until the end, because whoever kills the job through it waits for that.
+    _shim_note: Option<shims::Running>,
 }
 
 impl Session {
@@ -49,7 +51,14 @@ impl Session {
                 (Master::connect(endpoint).await?, Some(embedded))
             }
         };
-        Ok(Self { master, embedded, interruptions, stages: Vec::new(), running: None })
+        Ok(Self {
+            master,
+            embedded,
+            interruptions,
+            stages: Vec::new(),
+            running: None,
+            _shim_note: None,
+        })
     }
 
     /// Returns where the stage has written.
@@ -81,6 +90,7 @@ impl Session {
                 let template =
                     Stage::new(spec.brief.output.clone(), plan.is_last_stage, fingerprint);
                 let stage = self.submit(spec, &parcels, template).await?;
+                self._shim_note = shims::Running::announce(stage.job);
                 say!("Running job: {}", stage.job);
                 stage
             }
@@ -184,12 +194,16 @@ impl Session {
                 say!("warning: the output lacks {given_up} tasks, whose failure was tolerated");
             }
             say!("Job {} completed successfully in {}", job.id, render::seconds(job.elapsed_ms));
-            say!("Output directory: {}", printable(output));
+            say!("Output directory: {}", printable(&shims::log::path(output)));
             return Ok(());
         }
         let error = match (reason, failures.last()) {
             (None, _) => anyhow!("{} was killed", job.id),
             (Some(reason), None) => anyhow!("{} failed: {}", job.id, printable(reason)),
+            (Some(reason), Some(last)) if shims::log::is_on() => {
+                shims::log::blame(last);
+                anyhow!("{} failed: {}", job.id, printable(reason))
+            }
             (Some(reason), Some(last)) => {
                 anyhow!("{} failed: {}\n{}", job.id, printable(reason), render::failure(last))
             }

@@ -1,0 +1,114 @@
+//! Hadoop's commands, for the clients and scripts that call them.
+//!
+//! `home` writes scripts that run `millrun run-shim`. That does a file command itself, and turns
+//! any other into one of Millrun's own.
+
+mod home;
+pub mod log;
+mod paths;
+mod running;
+
+use std::ffi::{OsStr, OsString};
+use std::io::Write;
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail, ensure};
+use millrun::model::JobId;
+
+pub use self::home::{Arguments, write};
+pub use self::running::Running;
+use crate::fs::{self, Namespace, StandIn};
+
+/// The release that the commands are compared with. Clients choose their spellings by it.
+const HADOOP_VERSION: &str = "3.4.2";
+
+pub enum Outcome {
+    Done(ExitCode),
+    /// The arguments of the `millrun` command that does the rest.
+    Become(Vec<OsString>),
+}
+
+/// `args` are the stand-in directory, the name of a script, and that script's own.
+pub fn run(args: &[OsString]) -> Result<Outcome> {
+    let [stand_in, script, args @ ..] = args else { bail!("this is for `millrun shims` to call") };
+    let script = script.to_string_lossy();
+    let mut args = args;
+    while let [option, _, rest @ ..] = args
+        && (option == "--config" || option == "--loglevel")
+    {
+        args = rest;
+    }
+    let words: Vec<_> = args.iter().map(|arg| arg.to_str().unwrap_or_default()).collect();
+    let stand_in = || StandIn::at(Path::new(stand_in));
+
+    match (&*script, &words[..]) {
+        (_, ["version", ..]) => print(&format!(
+            "Hadoop {HADOOP_VERSION}\nThis is Millrun {}, standing in for it.",
+            env!("CARGO_PKG_VERSION")
+        )),
+        ("hadoop", ["fs" | "dfs", ..]) | ("hdfs", ["dfs", ..]) => {
+            fs::run(Namespace::with_stand_in(stand_in()?)?, &args[1..]).map(Outcome::Done)
+        }
+        ("hadoop" | "hdfs", ["dfsadmin", "-safemode", "get" | "leave" | "wait"]) => {
+            stand_in().and_then(|_| print("Safe mode is OFF"))
+        }
+        ("hadoop" | "yarn", ["jar", _, ..]) => {
+            check_is_streaming(&args[1])?;
+            streaming(stand_in()?, &args[2..])
+        }
+        ("mapred", ["streaming", ..]) => streaming(stand_in()?, &args[1..]),
+        ("hadoop" | "mapred", ["job", "-kill", id])
+        | ("yarn", ["application" | "app", "-kill", id]) => {
+            let job = job_id(id)?;
+            if Running::kill(job)? { print(&format!("Killed {job}")) } else { job_verb("kill", id) }
+        }
+        ("hadoop" | "mapred", ["job", "-status", id])
+        | ("yarn", ["application" | "app", "-status", id]) => job_verb("status", id),
+        ("hadoop" | "mapred", ["job", "-logs", id]) | ("yarn", ["logs", "-applicationId", id]) => {
+            job_verb("logs", id)
+        }
+        ("hadoop" | "mapred", ["job", "-list"] | ["job", "-list", "all"])
+        | ("yarn", ["application" | "app", "-list"]) => {
+            Ok(Outcome::Become(vec!["job".into(), "list".into()]))
+        }
+        _ => bail!(
+            "this `{script}` is Millrun's, and cannot do {:?}\nhelp: it has these:\n{}",
+            words.join(" "),
+            include_str!("usage.txt").trim_end()
+        ),
+    }
+}
+
+fn print(text: &str) -> Result<Outcome> {
+    // In one piece, for a reader that takes only the first line.
+    std::io::stdout().write_all(format!("{text}\n").as_bytes())?;
+    Ok(Outcome::Done(ExitCode::SUCCESS))
+}
+
+/// The jar is never opened, so a script may name one where its old Hadoop was.
+fn check_is_streaming(jar: &OsStr) -> Result<()> {
+    let name = Path::new(jar).file_name().unwrap_or_default().to_string_lossy();
+    ensure!(
+        name.contains("streaming") && name.trim_end_matches('*').ends_with(".jar"),
+        "cannot run {}: Millrun has no JVM, and stands in only for a *streaming*.jar\n\
+         help: write the job for Streaming or in Rust; `millrun example` has wordcount, grep and sort",
+        jar.display()
+    );
+    Ok(())
+}
+
+fn streaming(stand_in: StandIn, args: &[OsString]) -> Result<Outcome> {
+    log::start(stand_in.root());
+    let args = paths::translate(Namespace::with_stand_in(stand_in)?, args)?;
+    Ok(Outcome::Become(["streaming".into()].into_iter().chain(args).collect()))
+}
+
+fn job_verb(verb: &str, id: &str) -> Result<Outcome> {
+    Ok(Outcome::Become(vec!["job".into(), verb.into(), job_id(id)?.to_string().into()]))
+}
+
+fn job_id(text: &str) -> Result<JobId> {
+    let id = text.replacen("application_", "job_", 1).parse().ok();
+    id.with_context(|| format!("{text:?} is not the id of a job or an application"))
+}
