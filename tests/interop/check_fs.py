@@ -43,7 +43,7 @@ LONG_AGO = 1_000_000_000
 RECENT = 1_600_000_000
 # Hadoop's log, and its advice against old verbs.
 NOISE = r"INFO |WARN |\w+: DEPRECATED"
-# Hadoop's usual local file system can neither append nor truncate.
+# Hadoop's usual local file system cannot truncate.
 UNCHECKSUMMED = [
     "-Dfs.file.impl=org.apache.hadoop.fs.RawLocalFileSystem",
     "-Dfs.file.impl.disable.cache=true",
@@ -86,7 +86,7 @@ def first_error(stderr: str) -> str:
 
 
 def on_hadoop(engine: hadoop.Hadoop, args: list[str]) -> Result:
-    options = UNCHECKSUMMED if args[0] in ("-appendToFile", "-truncate") else []
+    options = UNCHECKSUMMED if args[0] == "-truncate" else []
     outcome = engine.run(["fs", *options, *args], populate)
     stdout = engine.log.with_suffix(".stdout").read_bytes()
     return Result(outcome.status, stdout, first_error(outcome.stderr), snapshot(engine.work))
