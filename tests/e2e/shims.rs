@@ -82,6 +82,7 @@ fn a_launch_script_runs_on_a_cluster_that_the_job_commands_then_ask() {
 fn every_spelling_of_a_path_is_one_place() {
     let sandbox = with_shims();
     let text = "
+        hdfs dfs -mkdir /user /user/ada
         echo text | hadoop fs -put - x
         hadoop fs -cat x ./x ../ada/x /user/ada/x hdfs:///user/ada/x hdfs:/user/ada/x \
             hdfs://localhost:9000/user/ada/x | uniq -c | tr -d ' '
@@ -121,7 +122,8 @@ fn a_job_finds_its_files_where_hadoop_would() {
         for name in a b c d cached old set; do echo "hdfs $name" | hadoop fs -put - $name; done
         for name in a e shipped; do echo "local $name" > $name; done
         echo 'cat; cat shipped alias old set; "$HADOOP_HOME/bin/hadoop" fs -cat d' > reduce.sh
-        mapred streaming -files shipped,reduce.sh,hdfs:///user/ada/cached#alias \
+        echo '<configuration><property name="fs.defaultFS" value="hdfs:///"/></configuration>' > xml
+        mapred streaming -conf xml -files shipped,reduce.sh,hdfs:///user/ada/cached#alias \
             -Dmapred.cache.files=set -cacheFile old#old -cmdenv HADOOP_USER_NAME=worker \
             -input '{a,b},/user/ada/c' "file://$PWD/e" -output '"out"' -mapper cat -reducer 'sh reduce.sh'
         hadoop fs -cat out/part-00000

@@ -51,6 +51,14 @@ impl Namespace {
         self.hdfs.is_some()
     }
 
+    /// Whether `place` is a directory that a new HDFS lacks, but a stand-in has from the start.
+    pub fn is_ready_made(&self, place: &Place) -> bool {
+        self.hdfs.as_ref().is_some_and(|hdfs| {
+            Rc::ptr_eq(&hdfs.system, &place.system)
+                && (hdfs.home.starts_with(&place.path) || place.path == Path::new("/tmp"))
+        })
+    }
+
     /// The same names, except that those without a scheme are local.
     pub fn with_local_default(&self) -> Self {
         Self { default: self.local.clone(), ..self.clone() }

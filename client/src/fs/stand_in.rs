@@ -1,4 +1,4 @@
-//! A directory that stands in for HDFS. Nothing outside it is ever changed through it.
+//! A directory that stands in for HDFS. No verb changes anything outside it.
 
 use std::ffi::OsString;
 use std::fs;

@@ -46,13 +46,17 @@ pub fn translate(mut names: Namespace, args: &[OsString]) -> Result<Vec<OsString
     for value in values.iter().filter(|value| value.holds == Some(Holds::DefaultFs)) {
         names.set_default(value.text)?;
     }
-    let mut translated = Vec::new();
-    if !args.is_empty() {
+    let mut translated = vec![
         // Tells `hadoop fs` in a task whose home to use.
-        translated.push(format!("-Dmapreduce.job.user.name={}", hadoop_user().display()).into());
-    }
+        format!("-Dmapreduce.job.user.name={}", hadoop_user().display()).into(),
+        // Overrides a `-conf` file that names the old HDFS.
+        format!("-D{}=file:///", DEFAULT_FS[0]).into(),
+    ];
     for Value { start, text, holds } in values {
         let text = match holds {
+            Some(Holds::Paths { is_local: true, .. }) if !text.to_string_lossy().contains(":/") => {
+                text.into()
+            }
             Some(Holds::Paths { is_list, is_local: true }) => {
                 paths(&names.with_local_default(), text, is_list)?
             }

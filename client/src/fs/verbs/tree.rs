@@ -13,7 +13,8 @@ pub fn mkdir(shell: &mut Shell, call: &Call) -> Result<()> {
         let place = shell.names.place(text)?;
         match place.look()? {
             Some(found) if !found.status.is_dir => return Err(place.error(NOT_DIR)),
-            Some(_) => return if call.has("-p") { Ok(()) } else { Err(place.error(EXISTS)) },
+            Some(_) if call.has("-p") || shell.names.is_ready_made(&place) => return Ok(()),
+            Some(_) => return Err(place.error(EXISTS)),
             None if !call.has("-p") => drop(place.parent().existing()?),
             None => {}
         }
