@@ -47,7 +47,7 @@ def a_failure_shows_the_traceback(site: Site) -> None:
 def stopping_luigi_kills_its_job(site: Site) -> None:
     log = site.work / "log"
     process = site.start(*luigi(site, "Count", "--fault=hang"), log=log)
-    wait_until("the job", lambda: " map 0%" in log.read_text() or process.poll() is not None)
+    wait_until("the job", lambda: "reduce 0%" in log.read_text() or process.poll() is not None)
     process.terminate()
     process.wait(TIMEOUT_SECONDS)
     expect("killing application application_.*Killed job_", log.read_text())

@@ -22,8 +22,8 @@ def run(
 
 
 def pairs(output: str) -> dict[Any, Any]:
-    found = [tuple(map(json.loads, line.split("\t"))) for line in output.splitlines()]
-    by_key = {key: value for key, value in found}
+    found = [line.split("\t") for line in output.splitlines()]
+    by_key = {json.loads(key): json.loads(value) for key, value in found}
     assert len(by_key) == len(found), f"a key was reduced twice:\n{output}"
     return by_key
 

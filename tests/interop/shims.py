@@ -17,7 +17,7 @@ import provision
 from conformance.run import kill_group
 
 CLIENTS = Path(__file__).with_name("clients")
-TIMEOUT_SECONDS = 300
+TIMEOUT_SECONDS = 120
 BOOKS = {
     "first.txt": "the mill turns\nthe water runs\n\nthe café closes\n" * 40,
     "second.txt": "water turns the wheel\nand the wheel turns the stone\n" * 25,
