@@ -39,8 +39,8 @@ def a_pipeline_runs_once(site: Site) -> None:
 
 
 def a_failure_shows_the_traceback(site: Site) -> None:
-    run = site.run(*luigi(site, "Count", "--fault=fail"), succeeds=False)
-    expect("ValueError: told to fail.*HadoopJobError", run.stderr)
+    site.run(*luigi(site, "Count", "--fault=fail"), succeeds=False)
+    expect("ValueError: told to fail", (site.work / "failure").read_text())
     assert site.fs("-ls", "/results") == ""
 
 

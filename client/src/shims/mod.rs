@@ -73,8 +73,8 @@ pub fn run(args: &[OsString]) -> Result<Outcome> {
             Ok(Outcome::Become(vec!["job".into(), "list".into()]))
         }
         _ => bail!(
-            "this `{script}` is Millrun's, and cannot do {:?}\nhelp: it has these:\n{}",
-            words.join(" "),
+            "Millrun's shims cannot do `{}`\nhelp: they have these commands:\n{}",
+            [&[&*script], &words[..]].concat().join(" "),
             include_str!("usage.txt").trim_end()
         ),
     }

@@ -41,6 +41,12 @@ class Count(hadoop.JobTask):
     reducer = combiner
 
 
+@Count.event_handler(luigi.Event.FAILURE)
+def keep_stderr(_task, error):
+    # Luigi stops logging when the command exits, so only its exception has all that was printed.
+    Path("failure").write_text(error.err)
+
+
 class Report(luigi.Task):
     """Asks Luigi's HDFS client about the job's output."""
 
