@@ -49,6 +49,8 @@ mod scanner;
 #[doc(hidden)]
 pub mod sequence;
 #[doc(hidden)]
+pub mod store;
+#[doc(hidden)]
 pub mod sys;
 mod task;
 #[cfg(test)]

@@ -24,6 +24,10 @@ pub struct Task {
     /// Where cache files are, by name. A name that is not here is in `cache_dir`.
     pub(crate) cache: BTreeMap<String, PathBuf>,
     pub(crate) cache_dir: PathBuf,
+    /// Whether it takes only a few records of each range, to sample keys.
+    pub(crate) is_glancing: bool,
+    /// Whether its files are the job's output itself, and not a copy for the tracker to upload.
+    pub(crate) writes_in_place: bool,
     counters: Mutex<CounterSet>,
     status: Mutex<String>,
     work_done: AtomicU64,
@@ -103,13 +107,10 @@ impl Task {
     /// A directory for the attempt's output. Files in it join the job's output if the attempt wins.
     pub fn output_dir(&self) -> Result<&Path> {
         let dir = self.output_dir.as_ref().context("a sample of the input writes no output")?;
-        // Not recursive: a missing parent means a worker that does not share the client's files.
+        // Not recursive: a missing parent means that the job has ended.
         match std::fs::create_dir(dir.path()) {
             Err(cause) if cause.kind() != std::io::ErrorKind::AlreadyExists => {
-                Err(anyhow::anyhow!(
-                    "cannot create {dir}: {cause}\n\
-                 help: every worker must see the output directory's parent, at the same path"
-                ))
+                Err(cause).with_context(|| format!("cannot create {dir}"))
             }
             _ => Ok(dir.path()),
         }
@@ -132,6 +133,8 @@ impl Task {
             output_dir,
             cache: BTreeMap::new(),
             cache_dir: std::env::current_dir().unwrap_or_default(),
+            is_glancing: false,
+            writes_in_place: true,
             counters: Mutex::default(),
             status: Mutex::default(),
             work_done: AtomicU64::new(0),

@@ -10,6 +10,7 @@ use millrun_storage::BlobId;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufWriter};
+use tokio::runtime::Handle;
 use tokio::task::block_in_place;
 
 use crate::job::JobSpec;
@@ -28,6 +29,10 @@ pub enum StagingRequest {
     PutSpec(JobSpec),
     /// Answered by `Result<u64, String>`, and that many bytes.
     GetBlob { job: JobId, blob: BlobId },
+    /// From a client. Answered by `()` when a tracker calls, whose requests for files then follow.
+    OfferFiles(JobId),
+    /// From a tracker. Answered by whether the connection now leads to the job's client.
+    CallClient(JobId),
 }
 
 pub type Receipt = Result<(), String>;
@@ -129,6 +134,41 @@ impl DataConnection {
             block_in_place(|| file.write_all_at(chunk, at)).map_err(TransferError::File)?;
         }
         Ok(())
+    }
+}
+
+/// Handing the connection on.
+impl DataConnection {
+    /// Passes bytes both ways until both ends have closed.
+    pub async fn splice(mut self, mut other: Self) -> io::Result<()> {
+        self.flush().await.and(other.flush().await)?;
+        let (near, far) = (self.stream.get_mut(), other.stream.get_mut());
+        tokio::io::copy_bidirectional_with_sizes(near, far, CHUNK_BYTES, CHUNK_BYTES)
+            .await
+            .map(drop)
+    }
+
+    /// For use on a thread that may block.
+    pub fn into_blocking(self) -> impl io::Read + io::Write + Send + use<> {
+        Blocking(self, Handle::current())
+    }
+}
+
+struct Blocking(DataConnection, Handle);
+
+impl io::Read for Blocking {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.1.block_on(within(self.0.patience, self.0.stream.read(buffer)))
+    }
+}
+
+impl io::Write for Blocking {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.1.block_on(within(self.0.patience, self.0.stream.write(bytes)))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.1.block_on(self.0.flush())
     }
 }
 

@@ -6,9 +6,9 @@
 
 use std::sync::Arc;
 
-use millrun::model::{AttemptId, Counters, JobId, Split};
+use millrun::model::{AttemptId, Counters, JobId, Location, Split};
 use millrun::runner::protocol::{OutputFile, Progress};
-use millrun_storage::{Committer, Manifest};
+use millrun_storage::{Destination, Manifest};
 use serde::{Deserialize, Serialize};
 
 use crate::job::JobBrief;
@@ -121,7 +121,9 @@ pub enum Work {
     Reduce,
     /// A setup or cleanup task. The tracker does it itself, and uses no slot.
     Chore {
-        committer: Committer,
+        destination: Destination,
+        /// Where the client has put the job's files, to be removed at its end.
+        staging_dir: Option<Location>,
         epoch: u64,
         step: Chore,
     },

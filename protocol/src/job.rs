@@ -8,7 +8,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use millrun::model::{JobId, Location, Settings, Split, TaskKind, settings};
 use millrun::runner::protocol::JobContext;
-use millrun_storage::{BlobId, Committer};
+use millrun_storage::{BlobId, Destination};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -27,11 +27,17 @@ pub struct JobBrief {
     pub output: Location,
     pub program: Program,
     pub shipments: Vec<Shipment>,
+    pub staging_root: Option<Location>,
 }
 
 impl JobBrief {
-    pub fn committer(&self) -> Committer {
-        Committer::new(&self.output, self.id)
+    pub fn destination(&self) -> Destination {
+        Destination { output: self.output.clone(), job: self.id }
+    }
+
+    /// Has each shipment under its blob's id, unless the JobTracker has them.
+    pub fn staging_dir(&self) -> Option<Location> {
+        self.staging_root.as_ref().map(|root| root.join(self.id.to_string()))
     }
 }
 

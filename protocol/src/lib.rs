@@ -4,6 +4,7 @@
 //! of their own, so that bulk never delays a heartbeat.
 
 pub mod data;
+pub mod file_socket;
 pub mod heartbeat;
 pub mod job;
 pub mod net;

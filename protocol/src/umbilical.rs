@@ -6,20 +6,36 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use millrun::runner::protocol::{ENV_RUNNER, GREETING, Reply, Request};
+use millrun::store::ENV_FILES;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::net::UnixStream;
 use tokio::process::{Child, Command};
 
-/// Where a client looks for the cluster's secret. A job's program is not told.
+use crate::file_socket::FileSocket;
+
+/// Where a client looks for the cluster's secret.
 pub const ENV_SECRET_FILE: &str = "MILLRUN_SECRET_FILE";
+
+/// What a job's program is not told.
+const SECRETS: [&str; 6] = [
+    ENV_SECRET_FILE,
+    "AWS_ACCESS_KEY_ID",
+    "AWS_CONTAINER_AUTHORIZATION_TOKEN",
+    "AWS_SECRET_ACCESS_KEY",
+    "AWS_SECURITY_TOKEN",
+    "AWS_SESSION_TOKEN",
+];
 
 /// The program ends itself when this is dropped, and when this process dies.
 pub struct Umbilical(Lines<BufReader<UnixStream>>);
 
 impl Umbilical {
-    pub async fn spawn(mut command: Command) -> io::Result<(Self, Child)> {
+    pub async fn spawn(mut command: Command, files: &FileSocket) -> io::Result<(Self, Child)> {
         let (near, far) = std::os::unix::net::UnixStream::pair()?;
-        command.stdin(OwnedFd::from(far)).env(ENV_RUNNER, "1").env_remove(ENV_SECRET_FILE);
+        command.stdin(OwnedFd::from(far)).env(ENV_RUNNER, "1").env(ENV_FILES, &files.name);
+        for secret in SECRETS {
+            command.env_remove(secret);
+        }
         command.kill_on_drop(true);
         let mut tries = 0;
         let child = loop {

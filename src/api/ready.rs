@@ -1,5 +1,6 @@
 //! A fully described job, and how it answers Millrun.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fmt::Display;
 use std::process::ExitCode;
@@ -8,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::stage::Stage;
 use crate::engine::{Merger, fan_in, memory_budget};
-use crate::input::{Planning, Split, default_reduces, reduces_setting};
+use crate::input::{Planning, Split, default_reduces, locate, reduces_setting};
 use crate::model::{CacheFile, CacheKind, JobId, Location, Settings, TaskKind, settings};
 use crate::output::OutputSpec;
 use crate::runner::protocol::{JobContext, Plan, PlanRequest};
@@ -132,9 +133,8 @@ impl Chain<'_> {
 impl Program for Chain<'_> {
     fn plan(&mut self, request: PlanRequest) -> Result<Plan> {
         let Ready { steps, inputs, output } = &*self.0;
-        let output = Location::parse(output.as_ref().context("the job has no output directory")?)?;
         let step = steps.get(request.stage as usize).context("the program has no such job")?;
-        let previous = request.previous.as_ref().map(|dir| vec![dir.path().into()]);
+        let previous = request.previous.as_ref().map(|dir| vec![dir.uri()]);
 
         let mut settings = Settings::default();
         settings.set(settings::JOB_NAME, &step.job.name);
@@ -142,6 +142,8 @@ impl Program for Chain<'_> {
         settings.overlay(&request.settings);
         // Refused now, and not when the maps have run.
         OutputSpec::from_settings(&settings)?;
+        let output = output.as_ref().context("the job has no output directory")?;
+        let output = Location::resolve(output, &settings)?;
         // Refused here, and not by each task.
         memory_budget(&settings).and(fan_in(&settings))?;
         let splits = step.splits(previous.as_ref().unwrap_or(inputs), &settings)?;
@@ -154,7 +156,7 @@ impl Program for Chain<'_> {
 
         let mut context =
             JobContext { stage: request.stage, settings, reduces, cache, boundaries: Vec::new() };
-        let task = sampling_task(&context, request.bundle_dir);
+        let task = sampling_task(&context, request.bundle_dir, &request.cache_copies);
         context.boundaries = step.stage.boundaries(&task, &step.job.sources, &splits)?;
         Ok(Plan {
             context,
@@ -182,6 +184,7 @@ impl Step {
                 splits.push(Split { source: number, place: splits.len() as u32, ..split });
             }
         }
+        locate(&mut splits);
         Ok(splits)
     }
 
@@ -197,11 +200,17 @@ impl Step {
 }
 
 /// Stands in for a task while the client samples the input. It sees the client's cache files.
-fn sampling_task(context: &JobContext, bundle_dir: Option<Location>) -> Task {
+fn sampling_task(
+    context: &JobContext,
+    bundle_dir: Option<Location>,
+    copies: &BTreeMap<String, Location>,
+) -> Task {
     let attempt = JobId::default().task(TaskKind::Map, 0).attempt(0);
     let mut task = Task::new(context.clone().into(), attempt, Default::default(), None);
-    let cache = context.cache.iter().map(|file| (file.name.clone(), file.location.path().into()));
-    task.cache = cache.collect();
+    let cache = context.cache.iter().map(|file| (&file.name, &file.location)).chain(copies);
+    task.cache =
+        cache.filter_map(|(name, at)| Some((name.clone(), at.local_path()?.into()))).collect();
+    task.is_glancing = true;
     if let Some(dir) = bundle_dir {
         task.cache_dir = dir.path().into();
     }

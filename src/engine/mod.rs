@@ -1,7 +1,7 @@
 //! A record's way from a mapper to a reducer, as bytes.
 //!
 //! A map pushes records into a [`Collector`], which sorts them in a [`SortBuffer`] and writes one
-//! indexed file. A reduce reads its [`segment`] of each such file through a [`Merger`].
+//! indexed file. A reduce reads its segment of each such file through a [`Merger`].
 
 mod arena;
 mod batch;

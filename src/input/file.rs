@@ -1,20 +1,19 @@
 //! Reads an input file, and makes sure it is the one that the client saw.
 
-use std::fs::{File, Metadata};
 use std::io::{self, Read};
-use std::os::unix::fs::{FileExt, MetadataExt};
 
 use anyhow::{Context, Result, anyhow};
 
 use crate::model::{InputFile, Location, Range, counters};
+use crate::store::{self, Reading, Status};
 use crate::{Codec, Counter, Task};
 
 /// Enough of a file's start to tell what kind it is.
 pub(super) const HEAD_BYTES: usize = 1 << 10;
 
 impl InputFile {
-    pub(super) fn new(location: Location, metadata: &Metadata) -> Self {
-        Self { location, len: metadata.len(), modified: metadata.mtime() }
+    pub(super) fn new(location: Location, status: Status) -> Self {
+        Self { location, len: status.len, tag: status.tag, block_bytes: status.block_bytes }
     }
 
     /// The codec that the file's name says it is compressed with.
@@ -27,37 +26,31 @@ impl InputFile {
         matches!(self.codec(), None | Some(Codec::Bzip2))
     }
 
-    pub(super) fn open(&self) -> Result<File> {
-        let file = File::open(self.location.path()).map_err(|cause| {
-            anyhow!(
-                "cannot open input {}: {cause}\n\
-                 help: every worker must be able to read the input, at the same path",
-                self.location
-            )
-        })?;
-        self.check(&file)?;
-        Ok(file)
+    /// Reads from the start of `expected`, and if need be past its end.
+    pub(super) fn open(&self, expected: std::ops::Range<u64>) -> Result<Box<dyn Read + Send>> {
+        let expected_len = expected.end.saturating_sub(expected.start);
+        let reading = Reading { offset: expected.start, expected_len, tag: Some(self.tag.clone()) };
+        let Self { location, .. } = self;
+        let mut opened = store::of(location).open(location.path(), &reading);
+        // This machine may not have the client's file, or have another of its name.
+        if opened.is_err() && location.is_local() && std::env::var_os(store::ENV_FILES).is_some() {
+            opened = store::served(location).open(location.path(), &reading);
+        }
+        opened.map_err(|cause| {
+            let help = if cause.to_string().contains("\nhelp:") { "" } else { LEAVE_ALONE };
+            anyhow!("cannot open input {location}: {cause}{help}")
+        })
     }
 
     /// The first bytes, as they are stored.
     pub(super) fn head(&self) -> Result<Vec<u8>> {
         let mut head = Vec::with_capacity(HEAD_BYTES);
-        self.open()?.take(HEAD_BYTES as u64).read_to_end(&mut head)?;
+        self.open(0..HEAD_BYTES as u64)?.take(HEAD_BYTES as u64).read_to_end(&mut head)?;
         Ok(head)
     }
-
-    fn check(&self, file: &File) -> io::Result<()> {
-        let metadata = file.metadata()?;
-        if (metadata.len(), metadata.mtime()) == (self.len, self.modified) {
-            return Ok(());
-        }
-        Err(io::Error::other(format!(
-            "{} is not the file that the job was submitted with: its size or time differs\n\
-             help: leave inputs alone while a job runs, and let all workers share one copy",
-            self.location
-        )))
-    }
 }
+
+const LEAVE_ALONE: &str = "\nhelp: an input must be readable, and be left alone while its job runs";
 
 impl Range {
     pub(super) fn input_file(&self) -> Result<&InputFile> {
@@ -67,8 +60,7 @@ impl Range {
 
 /// Reads from a range's start to the end of its file, and reports the task's progress.
 pub struct FileReader<'a> {
-    input: &'a InputFile,
-    file: File,
+    file: Box<dyn Read + Send>,
     position: u64,
     range: &'a Range,
     task: &'a Task,
@@ -82,24 +74,23 @@ impl<'a> FileReader<'a> {
 
     /// Starts at `position` instead. Only the bytes within `range` count as progress.
     pub fn open_at(position: u64, range: &'a Range, task: &'a Task) -> Result<Self> {
-        let input = range.input_file()?;
+        // A sample takes a few records, and what lies before the range is only looked at.
+        let is_glance = task.is_glancing || position < range.start;
+        let end = if is_glance { position } else { range.end() };
+        let file = range.input_file()?.open(position..end)?;
         let bytes_read = task.counter(counters::BYTES_READ.0, counters::BYTES_READ.1);
-        Ok(Self { input, file: input.open()?, position, range, task, bytes_read })
+        Ok(Self { file, position, range, task, bytes_read })
     }
 }
 
 impl Read for FileReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let len = self.file.read_at(buffer, self.position)?;
+        let len = self.file.read(buffer)?;
         let from = self.position.max(self.range.start);
         self.position += len as u64;
         let own = self.position.min(self.range.end()).saturating_sub(from);
         self.task.advance(own);
         self.bytes_read.add(own as i64);
-        // The range is read, or the file ended early: either way it must not have changed meanwhile.
-        if self.position >= self.range.end() || len == 0 {
-            self.input.check(&self.file)?;
-        }
         Ok(len)
     }
 }

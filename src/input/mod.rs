@@ -5,6 +5,7 @@ mod delimited;
 mod file;
 mod lines;
 mod listing;
+mod locality;
 mod n_lines;
 mod named;
 mod planning;
@@ -24,7 +25,9 @@ pub use file::FileReader;
 #[doc(hidden)]
 pub use lines::LineReader;
 #[doc(hidden)]
-pub use listing::{expand_glob, list_files};
+pub use listing::list_files;
+#[doc(hidden)]
+pub use locality::locate;
 pub use n_lines::NLines;
 pub use named::NamedFormat;
 pub use planning::Planning;

@@ -27,7 +27,7 @@ impl NLines {
             );
             return add(0, file.len);
         }
-        let mut lines = LineReader::new(file.open()?, 0);
+        let mut lines = LineReader::new(file.open(0..file.len)?, 0);
         loop {
             let (start, mut count) = (lines.offset(), 0);
             while count < self.0 && lines.skip_line().with_context(|| file.location.clone())? {

@@ -124,7 +124,8 @@ impl InputFormat for NamedFormat {
             Self::SequenceFile(files) => files.read(range, task, each),
             Self::Xml(records) => records.read(range, task, |xml| each((Text(xml), Text(b"")))),
             Self::WholeFile => WholeFiles.read(range, task, |(file, contents)| {
-                each((Text(file.path().as_os_str().as_bytes()), Text(contents)))
+                let name = file.local_path().map_or_else(|| file.uri(), Into::into);
+                each((Text(name.as_bytes()), Text(contents)))
             }),
             Self::Encoded(encoding) => EncodedPairs(*encoding).read(range, task, each),
         }

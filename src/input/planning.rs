@@ -42,16 +42,24 @@ impl<'a> Planning<'a> {
         list_files(self.paths, self.settings)
     }
 
-    /// Cuts large files into equal splits, and gathers small neighbours into one.
+    /// Cuts large files into equal splits, or along their blocks, and gathers small neighbours into one.
     pub fn even_splits(&self, can_split: impl Fn(&InputFile) -> bool) -> Result<Vec<Split>> {
         let files = self.files()?;
-        let size = self.split_size(files.iter().map(|file| file.len + FILE_COST).sum())?;
+        let (size, is_exact) = self.split_size(files.iter().map(|it| it.len + FILE_COST).sum())?;
         let mut splits: Vec<Split> = Vec::new();
         let mut room = 0;
         for file in files {
-            let pieces = if can_split(&file) { file.len.div_ceil(size).max(1) } else { 1 };
+            let step = match file.block_bytes {
+                _ if !can_split(&file) => u64::MAX,
+                _ if is_exact => size,
+                0 => file.len.div_ceil(file.len.div_ceil(size).max(1)).max(1),
+                // Whole blocks, or equal parts of one.
+                block => block.div_ceil(block.div_ceil(size)),
+            };
+            let pieces = file.len.div_ceil(step).max(1);
             Self::check_split_count(splits.len() as u64 + pieces)?;
-            for (start, len) in cut_evenly(file.len, pieces) {
+            for start in (0..pieces).map(|piece| piece * step) {
+                let len = step.min(file.len - start);
                 let range = Range { file: Some(file.clone()), start, len };
                 match splits.last_mut() {
                     Some(last) if pieces == 1 && len + FILE_COST <= room => last.ranges.push(range),
@@ -115,16 +123,19 @@ impl<'a> Planning<'a> {
         Ok(())
     }
 
-    fn split_size(&self, total: u64) -> Result<u64> {
+    /// Also whether the settings ask for it, so that it holds in every file system.
+    fn split_size(&self, total: u64) -> Result<(u64, bool)> {
         let number = |name, least| self.settings.number(name, least..=i64::MAX as u64);
         let most = number(settings::SPLIT_MAX_BYTES, 1)?;
-        let wanted = match number(settings::MAPS, 1)? {
+        let maps = number(settings::MAPS, 1)?;
+        let wanted = match maps {
             Some(maps) => total.div_ceil(maps),
             // A little over an even share, so that files of nearly one size are cut alike.
             None => most.unwrap_or((total / PIECES / 16 * 17).clamp(4 * MIB, 128 * MIB)),
         };
         let least = number(settings::SPLIT_MIN_BYTES, 0)?.unwrap_or(0);
-        Ok(wanted.min(most.unwrap_or(u64::MAX)).max(least).max(1))
+        let size = wanted.min(most.unwrap_or(u64::MAX)).max(least).max(1);
+        Ok((size, maps.or(most).is_some() || size == least))
     }
 }
 

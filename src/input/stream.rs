@@ -51,7 +51,7 @@ impl<'a> Stream<'a> {
         let file = range.input_file()?;
         let checks_text = task.settings().flag(CHECK_TEXT)? != Some(false);
         // Each range checks, or skipping a corrupt file would skip only its first range.
-        if checks_text && range.start > 0 && file.codec().is_none() {
+        if checks_text && range.start > 0 && !task.is_glancing && file.codec().is_none() {
             check_text(&file.head()?)?;
         }
         let least_lookback = if file.codec().is_some() { 256 << 10 } else { 4 << 10 };
@@ -156,7 +156,7 @@ impl Place {
         if !self.is_line || self.offset > Self::MAX_COUNTED_BYTES {
             return None;
         }
-        let mut lines = LineReader::new(self.file.open().ok()?, 0);
+        let mut lines = LineReader::new(self.file.open(0..self.offset).ok()?, 0);
         let mut number = 1;
         while lines.offset() < self.offset {
             lines.next_line().ok()??;

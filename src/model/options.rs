@@ -1,12 +1,12 @@
 //! The options that every job takes, wherever they stand on its command line.
 
 use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{Location, Settings};
+use super::{Location, Settings, settings};
 
 /// A file for the distributed cache. Tasks find it in their working directory.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,9 +27,20 @@ pub enum CacheKind {
 impl CacheFile {
     /// Parses `PATH` or `PATH#NAME`.
     pub fn parse(text: &str, kind: CacheKind) -> Result<Self> {
-        let whole = Location::parse(text)?;
+        Self::locate(text, kind, |path| Location::parse(path))
+    }
+
+    /// As [`Self::parse`], for a path that may be in the default file system.
+    pub fn resolve(text: &str, kind: CacheKind, settings: &Settings) -> Result<Self> {
+        Self::locate(text, kind, |path| Location::resolve(path, settings))
+    }
+
+    fn locate(text: &str, kind: CacheKind, at: impl Fn(&str) -> Result<Location>) -> Result<Self> {
+        let whole = at(text)?;
         let (location, name) = match text.rsplit_once('#') {
-            Some((path, name)) if !whole.path().exists() => (Location::parse(path)?, Some(name)),
+            Some((path, name)) if !whole.local_path().is_some_and(Path::exists) => {
+                (at(path)?, Some(name))
+            }
             _ => (whole, None),
         };
         let name = name.or(location.path().file_name().and_then(OsStr::to_str)).unwrap_or_default();
@@ -78,6 +89,7 @@ impl GenericOptions {
                 }
                 "-files" | "--files" => options.ship(&value()?, CacheKind::Plain)?,
                 "-archives" | "--archives" => options.ship(&value()?, CacheKind::Archive)?,
+                "-fs" | "--fs" => options.settings.set(settings::DEFAULT_FS, value()?),
                 "-jt" | "--jobtracker" => options.jobtracker = Some(value()?),
                 "--secret-file" => options.secret_file = Some(value()?.into()),
                 "--resume" => options.resume = true,

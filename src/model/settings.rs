@@ -51,6 +51,9 @@ pub const BZIP2_BLOCK_SIZE: &str = "bzip2.compress.blocksize";
 pub const ZSTD_LEVEL: &str = "io.compression.codec.zstd.level";
 pub const OUTPUT_DIR: &str = "mapreduce.output.fileoutputformat.outputdir";
 pub const OUTPUT_SEPARATOR: &str = "mapreduce.output.textoutputformat.separator";
+pub const DEFAULT_FS: &str = "fs.defaultFS";
+pub const USER_NAME: &str = "mapreduce.job.user.name";
+pub const STAGING_DIR: &str = "mapreduce.jobtracker.staging.root.dir";
 pub const LOCAL_DIR: &str = "mapreduce.cluster.local.dir";
 pub const LOCAL_SLOTS: &str = "mapreduce.local.map.tasks.maximum";
 pub const BACKGROUND: &str = "millrun.job.background";
@@ -58,7 +61,7 @@ pub const LOCALITY_WAIT_MS: &str = "millrun.locality.wait.ms";
 
 /// Hadoop 1's name for a setting, and today's.
 pub const OLD_NAMES: &[(&str, &str)] = &[
-    ("fs.default.name", "fs.defaultFS"),
+    ("fs.default.name", DEFAULT_FS),
     ("io.sort.factor", SORT_FACTOR),
     ("io.sort.mb", SORT_MB),
     ("job.local.dir", "mapreduce.job.local.dir"),
@@ -125,7 +128,7 @@ pub const OLD_NAMES: &[(&str, &str)] = &[
         "reduce.output.key.value.fields.spec",
         "mapreduce.fieldsel.reduce.output.key.value.fields.spec",
     ),
-    ("user.name", "mapreduce.job.user.name"),
+    ("user.name", USER_NAME),
 ];
 
 /// Named text values that reach every task. Hadoop's old and new name for a setting are one.

@@ -11,8 +11,10 @@ use super::Location;
 pub struct InputFile {
     pub location: Location,
     pub len: u64,
-    /// Seconds since 1970. Network file systems disagree on finer times.
-    pub modified: i64,
+    /// Tells this version of this file from any other.
+    pub tag: String,
+    /// Zero unless the file is stored in blocks, on several hosts.
+    pub block_bytes: u64,
 }
 
 /// Bytes of a file or, for generated input, row numbers.

@@ -38,7 +38,7 @@ impl Write for OutputFile<'_> {
         self.len += written as u64;
         // Whole pieces only: writing on into a page that is going to disk would have to wait.
         let whole = self.len / WRITE_BACK_BYTES * WRITE_BACK_BYTES;
-        if whole > self.written_back {
+        if whole > self.written_back && self.task.writes_in_place {
             sys::start_write_back(&self.file, self.written_back, whole - self.written_back);
             self.written_back = whole;
         }

@@ -4,6 +4,7 @@
 //! message is one line of JSON. A compiled job keeps its side of this protocol for good, so
 //! messages only ever gain fields with `#[serde(default)]`, and variants that old jobs are not sent.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -48,6 +49,8 @@ pub struct PlanRequest {
     pub cache: Vec<CacheFile>,
     /// Where the client has unpacked the job's bundle.
     pub bundle_dir: Option<Location>,
+    /// Where the client has fetched or unpacked cache files, by name, for sampling.
+    pub cache_copies: BTreeMap<String, Location>,
     /// Whether the tasks will run on the client's host.
     #[serde(default)]
     pub is_embedded: bool,
@@ -81,9 +84,12 @@ pub struct Assignment {
     pub work_dir: PathBuf,
     /// For spills. A map leaves its output here, as `MAP_OUTPUT_FILE`.
     pub scratch_dir: PathBuf,
-    /// The job's output directory, and the attempt's own inside the job's hidden one.
+    /// The job's output directory, and the attempt's own, which is local.
     pub job_output: Location,
     pub output_dir: Location,
+    /// Whether the attempt's files will be renamed into the output, and so must be synced. If not,
+    /// the tracker uploads them.
+    pub writes_in_place: bool,
     pub input: TaskInput,
 }
 
@@ -120,7 +126,7 @@ pub struct Progress {
     pub pulse: u64,
 }
 
-/// A file that an attempt wrote and synced, by its path inside the attempt's output directory.
+/// A file that an attempt wrote, by its path inside the attempt's output directory.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct OutputFile {
     pub name: String,

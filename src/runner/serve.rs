@@ -63,7 +63,7 @@ pub fn serve(program: &mut dyn Program) -> Result<()> {
             }
             Request::Run(assignment) => {
                 let context = shared.get_or_insert_with(|| {
-                    context.settings.set(OUTPUT_DIR, format!("file:{}", assignment.job_output));
+                    context.settings.set(OUTPUT_DIR, assignment.job_output.uri().display());
                     Arc::new(std::mem::take(&mut context))
                 });
                 catch_panic(|| run_task(program, context.clone(), assignment, &umbilical))
@@ -111,9 +111,12 @@ fn run_task(
     assignment: Assignment,
     umbilical: &Mutex<Umbilical>,
 ) -> Result<Reply> {
-    let Assignment { attempt, work_dir, scratch_dir, output_dir, input, .. } = assignment;
+    let Assignment { attempt, work_dir, scratch_dir, output_dir, writes_in_place, input, .. } =
+        assignment;
     std::env::set_current_dir(&work_dir).context("cannot enter the task's working directory")?;
-    let task = Arc::new(Task::new(context, attempt, scratch_dir, Some(output_dir.clone())));
+    let mut task = Task::new(context, attempt, scratch_dir, Some(output_dir.clone()));
+    task.writes_in_place = writes_in_place;
+    let task = Arc::new(task);
     lock(umbilical).running = Some(task.clone());
     match input {
         TaskInput::Map(split) => {
@@ -129,14 +132,14 @@ fn run_task(
     task.check_counter_limits()?;
     let mut files = Vec::new();
     if output_dir.path().exists() {
-        sync_files(output_dir.path(), "", &mut files)
+        list_files(output_dir.path(), "", writes_in_place, &mut files)
             .with_context(|| format!("cannot sync the output in {output_dir}"))?;
     }
     Ok(Reply::Done { counters: task.progress().counters, files })
 }
 
-/// Lists and syncs everything under `dir`, whoever wrote it.
-fn sync_files(dir: &Path, prefix: &str, files: &mut Vec<OutputFile>) -> Result<()> {
+/// Lists everything under `dir`, whoever wrote it, and perhaps syncs it.
+fn list_files(dir: &Path, prefix: &str, syncs: bool, files: &mut Vec<OutputFile>) -> Result<()> {
     for entry in fs::read_dir(dir)? {
         let entry = entry?;
         let name = entry.file_name();
@@ -144,11 +147,13 @@ fn sync_files(dir: &Path, prefix: &str, files: &mut Vec<OutputFile>) -> Result<(
         let name = format!("{prefix}{name}");
         let kind = entry.file_type()?;
         if kind.is_dir() {
-            sync_files(&entry.path(), &format!("{name}/"), files)?;
+            list_files(&entry.path(), &format!("{name}/"), syncs, files)?;
         } else {
             anyhow::ensure!(kind.is_file(), "{name} is not a regular file");
             let file = File::open(entry.path())?;
-            file.sync_all()?;
+            if syncs {
+                file.sync_all()?;
+            }
             files.push(OutputFile { name, len: file.metadata()?.len() });
         }
     }

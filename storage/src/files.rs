@@ -7,8 +7,6 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use anyhow::{Context, Result};
-use rustix::fs::{CWD, RenameFlags, renameat_with};
-use rustix::io::Errno;
 
 /// Creates `dir` and its missing parents, for this user alone.
 pub fn create_private_dir(dir: &Path) -> Result<()> {
@@ -48,15 +46,6 @@ pub fn replace(path: &Path, contents: &[u8], durable: bool) -> Result<()> {
     };
     write().with_context(|| format!("cannot write {}", path.display()))?;
     if durable { sync(dir) } else { Ok(()) }
-}
-
-/// Renames a directory, unless `to` exists.
-pub fn rename_new(from: &Path, to: &Path) -> io::Result<()> {
-    match renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE) {
-        // NFS has no such flag. A plain rename still never replaces a directory that holds files.
-        Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => fs::rename(from, to),
-        outcome => Ok(outcome?),
-    }
 }
 
 /// Removes a tree if it exists, even one whose directories a task made read-only.

@@ -1,9 +1,14 @@
-//! Files that outlive a task: a job's output, and what is shipped with the job.
+//! Files that outlive a task: a job's input and output, and what is shipped with the job.
 
 pub mod archive;
 mod blobs;
-mod commit;
+pub mod commit;
 pub mod files;
+mod posix;
+mod serve;
+pub mod stores;
 
 pub use blobs::{BlobId, BlobStore};
-pub use commit::{AttemptFiles, Committer, Manifest};
+pub use commit::{AttemptFiles, Committer, Destination, Manifest};
+pub use posix::Posix;
+pub use serve::{Gatekeeper, serve};

@@ -59,10 +59,8 @@ settings! {
     INPUT_FORMAT = "mapred.input.format.class";
     RECORD_READER = "stream.recordreader.class";
     OLD_OUTPUT_FORMAT = "mapred.output.format.class";
-    FILE_SYSTEM = "fs.defaultFS";
     WORKING_DIR = "mapreduce.job.working.dir";
     QUEUE = "mapreduce.job.queuename";
-    USER = "mapreduce.job.user.name";
     BLOCK_SIZE = "fs.local.block.size";
     CACHE_FILES = "mapreduce.job.cache.files";
     CACHE_ARCHIVES = "mapreduce.job.cache.archives";

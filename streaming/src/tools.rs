@@ -1,9 +1,7 @@
 //! What `millrun streaming` does without a job: help, `dumptb` and `loadtb`.
 
-use std::ffi::{OsStr, OsString};
-use std::fs::Permissions;
+use std::ffi::OsString;
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -12,6 +10,7 @@ use millrun::input::{NamedFormat, Range, list_files};
 use millrun::model::{GenericOptions, JobId, Location, TaskKind};
 use millrun::runner::protocol::JobContext;
 use millrun::sequence::{SequenceOptions, SequenceWriter};
+use millrun::store::Creating;
 use millrun::types::Buffer;
 use millrun::writable::{Class, Encoding, PairReader};
 use millrun::{Codec, InputFormat, Settings, Task};
@@ -71,30 +70,26 @@ fn dump(patterns: &[OsString], settings: Settings) -> Result<()> {
 
 fn load(operands: &[OsString], settings: &Settings) -> Result<()> {
     let [path] = operands else { bail!("loadtb needs the name of one new file") };
-    let location = Location::parse(OsStr::new(path))?;
-    let path = location.path();
-    ensure!(!path.exists(), "{location} already exists\nhelp: remove it, or name a new file");
-
-    // The file gets its name only once it is whole.
-    let dir = path.parent().unwrap_or(path);
+    let location = Location::resolve(path, settings)?;
+    let (system, path) = (millrun::store::served(&location), location.path());
+    ensure!(
+        system.stat(path).is_err(),
+        "{location} already exists\nhelp: remove it, or name a new file"
+    );
     let cannot_write = || format!("cannot write {location}");
-    std::fs::create_dir_all(dir).with_context(cannot_write)?;
-    let mut builder = tempfile::Builder::new();
-    let file = builder.permissions(Permissions::from_mode(0o666)).tempfile_in(dir);
-    let file = file.with_context(cannot_write)?;
+    let file = system.create(path, Creating { overwrite: false, parents: true });
+    let mut file = file.with_context(cannot_write)?;
 
     let options = SequenceOptions {
         classes: [Some(Class::TypedBytes); 2],
         compression: Some(Compression::new(Codec::Deflate, settings)?),
         block_bytes: None,
     };
-    let mut writer = SequenceWriter::new(file.as_file(), options);
+    let mut writer = SequenceWriter::new(&mut file, options);
     let mut pairs = PairReader::new(io::stdin().lock(), Encoding::TypedBytes);
     while let Some((key, value)) = pairs.next_pair().context("cannot read stdin")? {
         writer.write(key, value).with_context(cannot_write)?;
     }
     writer.finish().with_context(cannot_write)?;
-    file.as_file().sync_all().with_context(cannot_write)?;
-    file.persist_noclobber(path).with_context(cannot_write)?;
-    Ok(())
+    file.finish().and_then(|()| system.sync(path)).with_context(cannot_write)
 }

@@ -1,15 +1,16 @@
 //! One attempt at a map or a reduce, from its empty directory to its outcome.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use millrun::engine::{MAP_OUTPUT_FILE, index};
-use millrun::model::{AttemptId, Counters, Split, TaskKind};
+use millrun::model::{AttemptId, Counters, Location, Split, TaskKind};
 use millrun::runner::protocol::{Assignment, Failure, TaskInput};
 use millrun_protocol::blocking;
 use millrun_protocol::heartbeat::{Log, MapOutputs, Outcome, Success};
+use millrun_storage::commit::Written;
 use millrun_storage::files;
 use tokio_util::sync::CancellationToken;
 
@@ -19,6 +20,7 @@ use crate::shuffle::{self, Lost};
 use crate::site::Site;
 
 const WORK_DIR: &str = "work";
+const OUTPUT_DIR: &str = "output";
 
 pub struct Attempt {
     pub site: Arc<Site>,
@@ -46,6 +48,7 @@ struct Remains {
     dir: Option<PathBuf>,
     runner: Option<Runner>,
     status: String,
+    writes_in_place: bool,
 }
 
 impl Attempt {
@@ -90,16 +93,22 @@ impl Attempt {
                 TaskInput::Reduce(fetch.segments(locations, &mut shuffled).await?)
             }
         };
+        let destination = brief.destination();
+        remains.writes_in_place = destination.is_mounted();
+        let output_dir = match remains.writes_in_place {
+            true => destination.attempt_dir(*id),
+            false => Location::local_root().with_path(dir.join(OUTPUT_DIR)),
+        };
         let assignment = Assignment {
             attempt: *id,
             work_dir,
             scratch_dir: dir.clone(),
             job_output: brief.output.clone(),
-            output_dir: brief.committer().attempt_dir(*id),
+            output_dir,
+            writes_in_place: remains.writes_in_place,
             input,
         };
-        let runner =
-            remains.runner.insert(site.runners.take(brief, &shipped, &site.millrun).await?);
+        let runner = remains.runner.insert(site.runners.take(job, &shipped, &site.millrun).await?);
         let reply = runner.run(brief, assignment, Watch::new(brief, id.task.kind), |progress| {
             remains.status.clone_from(&progress.status);
             site.ledger().on_progress(*id, progress);
@@ -124,19 +133,37 @@ impl Attempt {
             .with_context(|| format!("cannot read {}", path.display()))
     }
 
+    /// Uploads the files of a task that could not write them in place. Blocks.
+    fn hand_in(&self, Success { files, .. }: &Success, remains: &Remains) -> Result<(), Stop> {
+        let dir = remains.dir.as_ref().filter(|_| !remains.writes_in_place && !files.is_empty());
+        let Some(dir) = dir.map(|dir| dir.join(OUTPUT_DIR)) else { return Ok(()) };
+        let committer = self.job.client.committer(&self.job.brief.destination())?;
+        let is_killed = || self.kill_switch.is_cancelled();
+        let written = Written { attempt: self.id, dir: &dir, files, is_killed: &is_killed };
+        committer.upload(&written).map_err(|error| {
+            committer.drop_attempt(self.id);
+            // However full the output's disk is, it is not this tracker's.
+            let failure = Failure { out_of_space: false, ..Failure::from(&error) };
+            if is_killed() { Stop::Killed } else { Stop::Failed(failure) }
+        })
+    }
+
     /// Removes what is no longer needed, and puts the result in the JobTracker's terms.
     fn conclude(&self, result: Result<Success, Stop>, remains: Remains) -> Outcome {
-        if result.is_err() {
-            // The job's end removes whatever cannot be removed now.
-            let _ = fs::remove_dir_all(self.job.brief.committer().attempt_dir(self.id).path());
+        let result = result.and_then(|success| self.hand_in(&success, &remains).map(|()| success));
+        if result.is_err() && remains.writes_in_place {
+            let committer = self.job.brief.destination().committer();
+            committer.iter().for_each(|committer| committer.drop_attempt(self.id));
         }
         if let Some(dir) = &remains.dir {
             if let Err(Stop::Failed(failure)) = &result {
                 self.site.disks.note_failure_in(dir, failure.out_of_space);
             }
             let keeps_output = result.is_ok() && self.has_map_output();
-            let unneeded = if keeps_output { &dir.join(WORK_DIR) } else { dir };
-            files::remove_tree(unneeded).unwrap_or_else(|error| log::warn!("{error:#}"));
+            let inside = [dir.join(WORK_DIR), dir.join(OUTPUT_DIR)];
+            for unneeded in if keeps_output { &inside[..] } else { std::slice::from_ref(dir) } {
+                files::remove_tree(unneeded).unwrap_or_else(|error| log::warn!("{error:#}"));
+            }
         }
         match result {
             Ok(success) => Outcome::Succeeded(success),

@@ -3,8 +3,11 @@
 //! [`ledger`] knows what the tracker has and what the JobTracker has been told, and touches nothing.
 //! `link` carries its heartbeats, and `worker` carries out the orders that come back: each `attempt`
 //! gets its files (`localize`, `shuffle`) onto one of the `disks`, and is run by a `runner`.
+//! A `chore` sets up or commits a job's output. Both reach input and output through `access`.
 
+mod access;
 mod attempt;
+mod chore;
 mod disks;
 mod health;
 pub mod ledger;

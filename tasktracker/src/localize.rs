@@ -10,19 +10,24 @@ use std::sync::Arc;
 
 use anyhow::{Context, Error, Result};
 use millrun::model::JobId;
+use millrun::store::Reading;
 use millrun_protocol::blocking;
 use millrun_protocol::data::{DataConnection, StagingRequest, TransferError};
+use millrun_protocol::file_socket::FileSocket;
 use millrun_protocol::job::{Form, JobBrief, Shipment};
 use millrun_protocol::net::Endpoint;
 use millrun_protocol::rpc::RETRY_PAUSE;
-use millrun_storage::{BlobId, BlobStore, archive, files};
-use tokio::sync::Mutex;
+use millrun_storage::{BlobId, BlobStore, archive, files, stores};
+use tokio::sync::{Mutex, OnceCell};
 
+use crate::access::ClientFiles;
 use crate::disks::Disk;
 use crate::site::Site;
 
 pub struct LocalJob {
     pub brief: Arc<JobBrief>,
+    pub client: ClientFiles,
+    file_socket: OnceCell<FileSocket>,
     shipped: Mutex<Option<Arc<ShippedFiles>>>,
 }
 
@@ -33,8 +38,14 @@ pub struct ShippedFiles {
 }
 
 impl LocalJob {
-    pub fn new(brief: Arc<JobBrief>) -> Self {
-        Self { brief, shipped: Mutex::default() }
+    pub fn new(brief: Arc<JobBrief>, jobtracker: &Endpoint) -> Self {
+        let client = ClientFiles::new(brief.id, jobtracker);
+        Self { brief, client, file_socket: OnceCell::new(), shipped: Mutex::default() }
+    }
+
+    pub async fn file_socket(&self) -> Result<&FileSocket> {
+        let listen = async || self.client.clone().serve_to_tasks();
+        self.file_socket.get_or_try_init(listen).await.context("cannot serve files to tasks")
     }
 
     /// The first attempt does the work. A later one does it again if the files have gone.
@@ -63,7 +74,7 @@ impl LocalJob {
         // for its modules there.
         let (bundle_dir, cache_dir) = (new_dir()?, new_dir()?);
         for Shipment { blob, form } in &self.brief.shipments {
-            let file = obtain(*blob, self.brief.id, &disk.blobs, jobtracker).await?;
+            let file = obtain(*blob, &self.brief, &disk.blobs, jobtracker).await?;
             let dir = if matches!(form, Form::Bundle) { &bundle_dir } else { &cache_dir };
             // Not to be left running when the attempt is killed, since the job's files go next.
             tokio::task::block_in_place(|| unpack(file, form, dir.path()))?;
@@ -111,12 +122,27 @@ impl ShippedFiles {
 }
 
 /// Waits out a JobTracker that is restarting, which is no fault of the task's.
-async fn obtain(blob: BlobId, job: JobId, blobs: &BlobStore, from: &Endpoint) -> Result<File> {
+async fn obtain(
+    blob: BlobId,
+    brief: &JobBrief,
+    blobs: &BlobStore,
+    from: &Endpoint,
+) -> Result<File> {
     let cache = blobs.clone();
     if let Some(file) = blocking(move || cache.get(blob)).await {
         return Ok(file);
     }
-    let incoming = blobs.incoming()?;
+    let (job, incoming, cache) = (brief.id, blobs.incoming()?, blobs.clone());
+    if let Some(staged) = brief.staging_dir().map(|dir| dir.join(blob.to_string())) {
+        return blocking(move || {
+            let contents =
+                stores::open(&staged).and_then(|it| it.open(staged.path(), &Reading::from(0)));
+            (contents.and_then(|contents| stores::copy(contents, &mut incoming.as_file())))
+                .with_context(|| format!("cannot copy {staged}"))?;
+            cache.insert(blob, incoming)
+        })
+        .await;
+    }
     loop {
         match download(blob, job, incoming.as_file(), from).await {
             Ok(answer) => break answer.map_err(Error::msg)?,
@@ -125,7 +151,6 @@ async fn obtain(blob: BlobId, job: JobId, blobs: &BlobStore, from: &Endpoint) ->
         }
         tokio::time::sleep(RETRY_PAUSE).await;
     }
-    let cache = blobs.clone();
     blocking(move || cache.insert(blob, incoming)).await
 }
 

@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use millrun::model::{AttemptId, JobId};
 use millrun_protocol::blocking;
-use millrun_protocol::heartbeat::{AttemptEnd, Chore, Log, MapOutputs, Outcome, Success, Work};
-use millrun_storage::Committer;
+use millrun_protocol::heartbeat::{AttemptEnd, Log, MapOutputs, Outcome, Work};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::access::ClientFiles;
 use crate::attempt::Attempt;
+use crate::chore::Errand;
 use crate::ledger::Order;
 use crate::localize::LocalJob;
 use crate::site::Site;
@@ -43,12 +44,14 @@ impl Worker {
         }
         match order {
             Order::Join(brief) => {
-                let job = Arc::new(LocalJob::new(brief));
+                let job = Arc::new(LocalJob::new(brief, &self.site.config.jobtracker));
                 let (kill_switch, attempts) = Default::default();
                 self.jobs.insert(job.brief.id, Joined { job, kill_switch, attempts });
             }
-            Order::Launch(id, Work::Chore { committer, epoch, step }, _) => {
-                self.spawn_attempt(id, blocking(move || do_chore(&committer, epoch, step)));
+            Order::Launch(id, Work::Chore { destination, staging_dir, epoch, step }, _) => {
+                let client = ClientFiles::new(id.task.job, &self.site.config.jobtracker);
+                let errand = Errand { destination, staging_dir, epoch, client };
+                self.spawn_attempt(id, blocking(move || (errand.run(&step), Log::default())));
             }
             Order::Launch(id, work, locations) => self.launch(id, work, locations),
             Order::Kill(id) => self.kill_switches.get(&id).into_iter().for_each(|it| it.cancel()),
@@ -104,17 +107,4 @@ impl Worker {
             self.site.runners.retire(job).await;
         }
     }
-}
-
-fn do_chore(committer: &Committer, epoch: u64, step: Chore) -> (Outcome, Log) {
-    let done = match step {
-        Chore::SetUp => committer.set_up(epoch),
-        Chore::Commit(manifest) => committer.commit(epoch, &manifest),
-        Chore::Abort => committer.abort(epoch),
-    };
-    let outcome = match done {
-        Ok(()) => Outcome::Succeeded(Success::default()),
-        Err(error) => Outcome::Failed { message: format!("{error:#}"), status: String::new() },
-    };
-    (outcome, Log::default())
 }

@@ -86,7 +86,7 @@ fn a_protocol_mismatch() {
 }
 
 #[test]
-fn an_input_that_a_worker_cannot_see() {
+fn an_input_that_has_gone() {
     let sandbox = with_input();
     let mut cluster = Cluster::start(&sandbox, &[]);
     let mut client = cluster.start_client("example wordcount in out");
@@ -98,14 +98,14 @@ fn an_input_that_a_worker_cannot_see() {
 }
 
 #[test]
-fn an_output_that_a_worker_cannot_see() {
+fn an_output_whose_parent_has_gone() {
     let sandbox = with_input();
     let mut cluster = Cluster::start(&sandbox, &[]);
     let mut client = cluster.start_client("example wordcount in laptop/out");
     client.job_id();
     fs::rename(sandbox.path("laptop"), sandbox.path("elsewhere")).unwrap();
     cluster.add_tracker("ash");
-    client.wait().failed_saying(&["this worker cannot see", "help: put the output on"]);
+    client.wait().failed_saying(&["are gone", "help:"]);
     assert!(!sandbox.path("laptop").exists());
 }
 

@@ -31,7 +31,10 @@ pub fn pass(task: &Task) -> Result<()> {
                 hoard.push(std::hint::black_box(vec![1u8; 1 << 20]));
                 std::thread::sleep(Duration::from_millis(2 * hoard.len().div_ceil(100) as u64));
             }
-            ("print", text) => return Ok(eprintln!("{text}")),
+            ("print", text) => {
+                eprintln!("{text}");
+                break;
+            }
             ("panic", text) => {
                 eprintln!("last words of {attempt}");
                 panic!("{text}");

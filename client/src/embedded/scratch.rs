@@ -47,7 +47,7 @@ pub struct Scratch {
 
 impl Scratch {
     pub fn lock(output: &Location, settings: &Settings) -> Result<Self> {
-        let hash = BlobId::of_bytes(output.path().as_os_str().as_encoded_bytes()).to_string();
+        let hash = BlobId::of_bytes(output.uri().as_encoded_bytes()).to_string();
         let name = format!("millrun-{}-{}", rustix::process::geteuid().as_raw(), &hash[..16]);
         let mut dirs: Vec<_> = scratch_dirs(settings).iter().map(|dir| dir.join(&name)).collect();
         dirs.dedup();

@@ -1,13 +1,15 @@
 //! What a client has started, so that it can be resumed or cleared away.
 
+use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use millrun::model::{JobId, Location, settings};
 use millrun_protocol::job::JobSpec;
-use millrun_storage::{BlobId, Committer, files};
+use millrun_storage::{BlobId, Destination, files, stores};
 use serde::{Deserialize, Serialize};
+use tokio::task::block_in_place;
 
 const FILE_NAME: &str = "stages.json";
 
@@ -19,12 +21,13 @@ pub struct Stage {
     pub final_output: Location,
     pub is_last: bool,
     pub fingerprint: Option<Fingerprint>,
+    pub staging_dir: Option<Location>,
 }
 
 impl Stage {
     /// A stage that has yet to be given its job id.
     pub fn new(final_output: Location, is_last: bool, fingerprint: Option<Fingerprint>) -> Self {
-        Self { job: JobId::default(), final_output, is_last, fingerprint }
+        Self { job: JobId::default(), final_output, is_last, fingerprint, staging_dir: None }
     }
 
     pub fn output(&self) -> Location {
@@ -35,12 +38,23 @@ impl Stage {
         }
     }
 
+    pub fn destination(&self) -> Destination {
+        Destination { output: self.output(), job: self.job }
+    }
+
     /// Removes all that the job has written, but for a final output. It must have ended.
     pub fn remove_leftovers(&self) {
-        let output = self.output();
-        let removed = Committer::new(&output, self.job)
-            .discard()
-            .and_then(|()| if self.is_last { Ok(()) } else { files::remove_tree(output.path()) });
+        let interim = (!self.is_last).then(|| self.output());
+        let remove = |dir: &Location| match stores::open(dir)?.remove(dir.path(), true) {
+            Err(cause) if cause.kind() != ErrorKind::NotFound => {
+                bail!("cannot remove {dir}: {cause}")
+            }
+            _ => Ok(()),
+        };
+        let removed = block_in_place(|| {
+            self.destination().committer()?.discard()?;
+            interim.iter().chain(&self.staging_dir).try_for_each(remove)
+        });
         removed.unwrap_or_else(|error| say!("warning: {error:#}"));
     }
 }
@@ -68,7 +82,9 @@ impl Fingerprint {
         let brief = &spec.brief;
         let ranges = spec.splits.iter().flat_map(|split| &split.ranges);
         let files = ranges.filter(|range| range.start == 0).filter_map(|range| range.file.as_ref());
-        let inputs: Vec<_> = files.map(|file| version(file.location.path())).collect();
+        let tags: Vec<_> = files.clone().map(|file| &file.tag).collect();
+        let inputs: Vec<_> =
+            files.map(|file| file.location.local_path().and_then(version)).collect();
 
         // A command such as "python3 /jobs/map.py" names its script without shipping it.
         let words = brief.program.args.iter().flat_map(|arg| arg.to_str());
@@ -78,12 +94,13 @@ impl Fingerprint {
         let named = words.chain([&*millrun]).filter(|path| path.is_file() && !is_input(path));
         let named: Vec<_> = named.map(version).collect();
 
+        let ranges: Vec<_> = spec.splits.iter().map(|split| &split.ranges).collect();
         let is_local = |name| [settings::LOCAL_DIR, settings::LOCAL_SLOTS].contains(&name);
         let settings = brief.context.settings.iter().filter(|(name, _)| !is_local(*name));
         Self {
             program: digest(&(&brief.program, &brief.shipments, named)),
-            input: digest(&inputs),
-            settings: digest(&(settings.collect::<Vec<_>>(), &spec.splits)),
+            input: digest(&(&inputs, tags)),
+            settings: digest(&(settings.collect::<Vec<_>>(), ranges)),
         }
     }
 

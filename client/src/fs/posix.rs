@@ -6,7 +6,6 @@ use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use millrun_storage::files::rename_new;
 use rustix::fs::Access;
 use tempfile::NamedTempFile;
 use uzers::{Groups, Users, UsersCache};
@@ -90,7 +89,7 @@ impl FileSystem for Posix {
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        rename_new(from, to)
+        millrun::store::FileSystem::rename(&millrun_storage::Posix, from, to, false)
     }
 
     fn remove(&self, path: &Path, recursive: bool) -> io::Result<()> {

@@ -1,7 +1,9 @@
 //! Runs a job: `package` gathers its files, `planner` asks its program for splits, and `session`
 //! takes each of its stages through a JobTracker.
 
+mod copies;
 mod interruption;
+mod lending;
 mod package;
 mod planner;
 mod progress;
@@ -9,14 +11,15 @@ mod session;
 mod staging;
 
 use std::ffi::OsString;
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use millrun::model::{GenericOptions, Location};
+use millrun::model::{CacheFile, GenericOptions, Settings, settings};
 use millrun::runner::ExitStatus;
 use millrun::runner::protocol::PlanRequest;
+use tokio::task::block_in_place;
 
+use self::copies::Copies;
 use self::interruption::{Interruption, Interruptions};
 use self::package::Package;
 use self::planner::{Planner, Started};
@@ -30,6 +33,7 @@ usage: millrun submit BUNDLE-OR-PROGRAM [OPTIONS] [THE JOB'S ARGUMENTS]
   -D NAME=VALUE              a setting
   -files PATH[#NAME],...     files for the tasks' working directories
   -archives PATH[#NAME],...  zip or tar files to unpack there
+  -fs URI                    the file system of plain input and output paths
   --jobtracker HOST:PORT     run on a cluster, not in this process
   --secret-file FILE         the cluster's secret
   --resume                   keep the finished tasks of a run that was cut short";
@@ -58,13 +62,15 @@ pub async fn run(source: Source, args: Vec<OsString>) -> Result<ExitCode> {
 }
 
 async fn plan_and_run(source: Source, options: GenericOptions) -> Result<ExitCode> {
-    let GenericOptions { settings: given, cache, jobtracker, secret_file, resume, mut rest } =
+    let GenericOptions { settings: given, mut cache, jobtracker, secret_file, resume, mut rest } =
         options;
     let mut interruptions = Interruptions::listen()?;
+    let mut settings = machine_settings()?;
+    let mut copies = Copies::new(&overlaid(&settings, &given));
     let package = match (source, rest.first()) {
         (Source::Builtin(builtin), _) => Package::builtin(builtin, rest)?,
         (Source::FirstArgument, Some(first)) if first != "--help" && first != "-h" => {
-            Package::open(&PathBuf::from(rest.remove(0)), rest, &given)?
+            block_in_place(|| Package::open(&rest.remove(0), rest, &mut copies))?
         }
         (Source::FirstArgument, first) => {
             say!("{USAGE}");
@@ -85,25 +91,50 @@ async fn plan_and_run(source: Source, options: GenericOptions) -> Result<ExitCod
          help: a cluster's job goes on without its client; see `millrun job list`"
     );
 
-    let mut settings = package.settings.clone();
-    settings.overlay(&given);
-    let bundle_dir =
-        package.unpacked.as_ref().map(|dir| Location::parse(dir.path())).transpose()?;
-    let is_embedded = cluster.is_none();
-    let mut request =
-        PlanRequest { stage: 0, previous: None, settings, cache, bundle_dir, is_embedded };
+    settings = overlaid(&overlaid(&settings, &package.settings), &given);
+    for file in &mut cache {
+        file.location = file.location.clone().qualified(&settings)?;
+    }
+    // Only a user's own program may look into its cache files while it samples the input.
+    let sampled = cache.iter().filter(|_| package.program.executable.is_some());
+    let copy = |file: &CacheFile| Ok((file.name.clone(), copies.as_in_task(file)?));
+    let cache_copies = block_in_place(|| sampled.map(copy).collect::<Result<_>>())?;
+    let mut request = PlanRequest {
+        stage: 0,
+        previous: None,
+        settings,
+        cache,
+        bundle_dir: package.bundle_dir.clone(),
+        cache_copies,
+        is_embedded: cluster.is_none(),
+    };
     let mut plan = interruptions.guard(planner.plan(request.clone())).await??;
 
     let mut session = Session::open(cluster, &plan, resume, interruptions).await?;
     let stages = async {
         while !plan.is_last_stage {
-            request.previous = Some(session.run_stage(plan, &package).await?);
+            request.previous = Some(session.run_stage(plan, &package, &mut copies).await?);
             request.stage += 1;
             plan = session.interruptions.guard(planner.plan(request.clone())).await??;
         }
         drop(planner);
-        session.run_stage(plan, &package).await
+        session.run_stage(plan, &package, &mut copies).await
     };
     let outcome = stages.await.map(drop);
     session.close(outcome).await.map(|()| ExitCode::SUCCESS)
+}
+
+/// What this machine's Hadoop configuration means for a job.
+fn machine_settings() -> Result<Settings> {
+    let mut settings = Settings::default();
+    if let Some(uri) = millrun_remote::hdfs::configured_default()? {
+        settings.set(settings::DEFAULT_FS, uri);
+    }
+    Ok(settings)
+}
+
+fn overlaid(weaker: &Settings, stronger: &Settings) -> Settings {
+    let mut settings = weaker.clone();
+    settings.overlay(stronger);
+    settings
 }

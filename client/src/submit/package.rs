@@ -1,22 +1,21 @@
 //! A job's program and files, in the form in which they travel.
 
-use std::ffi::OsString;
-use std::fs::File;
+use std::ffi::{OsStr, OsString};
+use std::fs::{File, Permissions};
 use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use millrun::model::{CacheFile, CacheKind, Settings};
+use millrun::model::{CacheFile, CacheKind, Location, Settings};
 use millrun::runner::StandardArguments;
 use millrun_protocol::job::{Form, Program, Shipment};
 use millrun_storage::BlobId;
 use millrun_storage::archive::Packer;
-use tempfile::TempDir;
 
+use super::copies::Copies;
 use crate::builtin::Builtin;
 use crate::bundle::{self, Entry, Needs};
-use crate::embedded::scratch_dirs;
 
 /// A file to ship.
 pub struct Parcel {
@@ -31,7 +30,7 @@ pub struct Package {
     pub local_executable: PathBuf,
     pub parcel: Option<Parcel>,
     pub settings: Settings,
-    pub unpacked: Option<TempDir>,
+    pub bundle_dir: Option<Location>,
 }
 
 impl Package {
@@ -41,37 +40,42 @@ impl Package {
             local_executable: std::env::current_exe().context("cannot find the millrun binary")?,
             parcel: None,
             settings: Settings::default(),
-            unpacked: None,
+            bundle_dir: None,
         })
     }
 
     /// Opens a bundle, a directory to pack as one, or a program.
-    pub fn open(path: &Path, args: Vec<OsString>, settings: &Settings) -> Result<Self> {
+    pub fn open(name: &OsStr, args: Vec<OsString>, copies: &mut Copies) -> Result<Self> {
+        let location = Location::parse(name)?;
+        let path = &copies.local(&location)?;
+        if !location.is_local() {
+            // Not every file system has an execute bit.
+            std::fs::set_permissions(path, Permissions::from_mode(0o700))?;
+        }
         let mut file = File::open(path).map_err(|cause| {
             anyhow!("cannot open {}: {cause}\nhelp: name a bundle or a program", path.display())
         })?;
         let metadata = file.metadata()?;
         if metadata.is_dir() {
-            file = tempfile::tempfile_in(&scratch_dirs(settings)[0])?;
+            file = copies.new_file()?;
             bundle::pack(path, &file, &[])?;
         } else if metadata.permissions().mode() & 0o111 != 0 && !is_zip(&file) {
             Needs::of(path)?.check()?;
             let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
             return Ok(Self {
                 program: Program { executable: Some(name.clone()), args },
-                local_executable: std::path::absolute(path)?,
+                local_executable: path.clone(),
                 parcel: Some(Parcel::new(file, Form::File(name))?),
                 settings: Settings::default(),
-                unpacked: None,
+                bundle_dir: None,
             });
         }
-        let dir =
-            tempfile::Builder::new().prefix("millrun-").tempdir_in(&scratch_dirs(settings)[0])?;
-        let manifest = bundle::unpack(&file, dir.path())
-            .with_context(|| format!("cannot use the bundle {}", path.display()))?;
+        let dir = copies.new_dir()?;
+        let manifest = bundle::unpack(&file, &dir)
+            .with_context(|| format!("cannot use the bundle {}", name.display()))?;
         let (program, local_executable) = match manifest.entry {
             Entry::Program(name) => {
-                (Program { executable: Some(name.clone()), args }, dir.path().join(name))
+                (Program { executable: Some(name.clone()), args }, dir.join(name))
             }
             Entry::Streaming(commands) => {
                 let commands = commands.into_iter().map(OsString::from);
@@ -85,7 +89,7 @@ impl Package {
             local_executable,
             parcel: Some(Parcel::new(file, Form::Bundle)?),
             settings: manifest.settings,
-            unpacked: Some(dir),
+            bundle_dir: Some(Location::parse(dir)?),
         })
     }
 }
@@ -113,12 +117,12 @@ impl Parcel {
     }
 
     /// A directory travels as an archive.
-    pub fn of_cache_file(cached: &CacheFile, settings: &Settings) -> Result<Self> {
-        let (path, name) = (cached.location.path(), cached.name.clone());
+    pub fn of_cache_file(cached: &CacheFile, copies: &mut Copies) -> Result<Self> {
+        let (path, name) = (&copies.local(&cached.location)?, cached.name.clone());
         let pack = || {
             let metadata = path.metadata()?;
             if metadata.is_dir() {
-                let file = tempfile::tempfile_in(&scratch_dirs(settings)[0])?;
+                let file = copies.new_file()?;
                 let mut packer = Packer::new(&file);
                 packer.add_tree(path, |_| true).and_then(|()| packer.finish())?;
                 return Self::new(file, Form::Archive(name));
@@ -135,7 +139,7 @@ impl Parcel {
 }
 
 /// The parcels of a job's cache files. Two with one name would hide each other.
-pub fn cache_parcels(cache: &[CacheFile], settings: &Settings) -> Result<Vec<Parcel>> {
+pub fn cache_parcels(cache: &[CacheFile], copies: &mut Copies) -> Result<Vec<Parcel>> {
     let mut by_name = std::collections::BTreeMap::new();
     for cached in cache {
         let first = *by_name.entry(&cached.name).or_insert(cached);
@@ -147,5 +151,5 @@ pub fn cache_parcels(cache: &[CacheFile], settings: &Settings) -> Result<Vec<Par
             cached.name
         );
     }
-    by_name.into_values().map(|cached| Parcel::of_cache_file(cached, settings)).collect()
+    by_name.into_values().map(|cached| Parcel::of_cache_file(cached, copies)).collect()
 }

@@ -1,9 +1,13 @@
 //! Runs a job's program on the client, where it computes splits and settings.
 
+use std::sync::Arc;
+
 use anyhow::{Context, Error, Result, anyhow, bail};
 use millrun::runner::protocol::{Plan, PlanRequest, Reply, Request};
 use millrun::runner::{ENV_MILLRUN, ExitStatus};
+use millrun_protocol::file_socket::FileSocket;
 use millrun_protocol::umbilical::Umbilical;
+use millrun_storage::stores;
 use tokio::process::{Child, Command};
 
 use super::package::Package;
@@ -12,6 +16,7 @@ pub struct Planner {
     // Killed first, so that it does not report the umbilical's end.
     child: Child,
     umbilical: Umbilical,
+    _files: FileSocket,
 }
 
 pub enum Started {
@@ -24,10 +29,11 @@ impl Planner {
     pub async fn start(package: &Package) -> Result<Started> {
         let mut command = Command::new(&package.local_executable);
         command.args(&package.program.args).env(ENV_MILLRUN, std::env::current_exe()?);
-        let (mut umbilical, mut child) = (Umbilical::spawn(command).await)
+        let files = FileSocket::listen(Arc::new(|request| stores::open(&request.location)))?;
+        let (mut umbilical, mut child) = (Umbilical::spawn(command, &files).await)
             .with_context(|| format!("cannot start {}", package.local_executable.display()))?;
         if umbilical.greeted().await? {
-            return Ok(Started::Ready(Box::new(Self { child, umbilical })));
+            return Ok(Started::Ready(Box::new(Self { child, umbilical, _files: files })));
         }
         let status = child.wait().await?;
         let code = status.code().with_context(|| format!("the job's program ended with {status}"));

@@ -2,17 +2,21 @@
 
 use std::time::Duration;
 
-use anyhow::{Error, Result, anyhow};
-use millrun::model::{JobId, Location, settings};
+use anyhow::{Error, Result, anyhow, ensure};
+use millrun::model::{JobId, Location, Settings, settings};
 use millrun::runner::ExitStatus;
 use millrun::runner::protocol::Plan;
 use millrun::sys;
 use millrun_protocol::job::{JobBrief, JobSpec, Policy};
 use millrun_protocol::report::{JobReport, JobState};
 use millrun_protocol::rpc::Disconnected;
-use millrun_storage::Committer;
+use millrun_storage::commit::check_absent;
+use tokio::task::block_in_place;
+use tokio_util::task::AbortOnDropHandle;
 
+use super::copies::Copies;
 use super::interruption::{Interruption, Interruptions};
+use super::lending::Loan;
 use super::package::{Package, Parcel, cache_parcels};
 use super::{progress, staging};
 use crate::embedded::{Embedded, Fingerprint, Stage};
@@ -33,6 +37,8 @@ pub struct Session {
     running: Option<JobId>,
     /// Kept until the end, because whoever kills the job through it waits for that.
     _shim_note: Option<shims::Running>,
+    /// Outlasts an interruption, since a job that is killed has files to remove.
+    loan: Option<AbortOnDropHandle<()>>,
 }
 
 impl Session {
@@ -57,13 +63,22 @@ impl Session {
             interruptions,
             stages: Vec::new(),
             running: None,
+            loan: None,
             _shim_note: None,
         })
     }
 
     /// Returns where the stage has written.
-    pub async fn run_stage(&mut self, plan: Plan, package: &Package) -> Result<Location> {
-        let cached = cache_parcels(&plan.context.cache, &plan.context.settings)?;
+    pub async fn run_stage(
+        &mut self,
+        plan: Plan,
+        package: &Package,
+        copies: &mut Copies,
+    ) -> Result<Location> {
+        check_for_secrets(&plan.context.settings)?;
+        let cached = block_in_place(|| cache_parcels(&plan.context.cache, copies))?;
+        let staging_root = plan.context.settings.get(settings::STAGING_DIR);
+        let staging_root = staging_root.map(|dir| Location::resolve(dir, &plan.context.settings));
         let parcels: Vec<&Parcel> = package.parcel.iter().chain(&cached).collect();
         let in_background = plan.is_last_stage
             && self.embedded.is_none()
@@ -76,6 +91,8 @@ impl Session {
             output: plan.output,
             program: package.program.clone(),
             shipments: parcels.iter().map(|parcel| parcel.shipment.clone()).collect(),
+            // A worker may not have the client's disk, and the JobTracker serves as well as one.
+            staging_root: staging_root.transpose()?.filter(|root| !root.is_local()),
         };
         let spec = JobSpec { brief: brief.into(), user: sys::user_name(), splits: plan.splits };
         let fingerprint = self.embedded.as_ref().map(|_| Fingerprint::of(&spec));
@@ -89,7 +106,7 @@ impl Session {
             None => {
                 let template =
                     Stage::new(spec.brief.output.clone(), plan.is_last_stage, fingerprint);
-                let stage = self.submit(spec, &parcels, template).await?;
+                let stage = self.submit(&spec, &parcels, template).await?;
                 self._shim_note = shims::Running::announce(stage.job);
                 say!("Running job: {}", stage.job);
                 stage
@@ -102,6 +119,7 @@ impl Session {
             return Ok(stage.output());
         }
         self.running = Some(stage.job);
+        self.loan = Loan::new(&spec, stage.destination()).offer(self.master.endpoint.clone());
         let report =
             self.interruptions.guard(progress::follow(&mut self.master, stage.job)).await?;
         self.running = None;
@@ -128,19 +146,20 @@ impl Session {
     }
 
     /// Starts over under a new id whenever the JobTracker goes away before it has the job.
-    async fn submit(&mut self, spec: JobSpec, parcels: &[&Parcel], stage: Stage) -> Result<Stage> {
-        Committer::check_absent(&spec.brief.output)?;
+    async fn submit(&mut self, spec: &JobSpec, parcels: &[&Parcel], stage: Stage) -> Result<Stage> {
+        block_in_place(|| check_absent(&spec.brief.output))?;
         loop {
             let new_id = self.master.insist(async |link| {
                 link.call(|client, context| client.get_new_job_id(context)).await
             });
             let job = self.interruptions.guard(new_id).await?.map_err(Error::msg)?;
-            let stage = Stage { job, ..stage.clone() };
+            let mut stage = Stage { job, ..stage.clone() };
+            let brief = JobBrief { id: job, output: stage.output(), ..(*spec.brief).clone() };
+            stage.staging_dir = brief.staging_dir();
             self.stages.push(stage.clone());
             // Recorded first, so that a later run can find whatever this one creates.
             self.embedded.iter_mut().try_for_each(|embedded| embedded.record(&self.stages))?;
-            let brief = JobBrief { id: job, output: stage.output(), ..(*spec.brief).clone() };
-            brief.committer().claim()?;
+            block_in_place(|| brief.destination().committer()?.claim())?;
 
             let spec = JobSpec { brief: brief.into(), ..spec.clone() };
             let staged = staging::stage(&self.master.endpoint, spec, parcels);
@@ -237,4 +256,18 @@ impl Session {
         }
         outcome
     }
+}
+
+/// Settings are stored by the JobTracker, and are in every task's environment.
+fn check_for_secrets(settings: &Settings) -> Result<()> {
+    let secrets =
+        ["secret.key", "access.key", "session.token", "awsSecretAccessKey", "awsAccessKeyId"];
+    for (name, _) in settings.iter().filter(|(name, _)| name.starts_with("fs.s3")) {
+        ensure!(
+            !secrets.iter().any(|secret| name.ends_with(secret)),
+            "setting {name} holds a credential, which Millrun would store and pass to tasks\n\
+             help: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY for the client and the trackers"
+        );
+    }
+    Ok(())
 }

@@ -1,9 +1,15 @@
-//! Copies a job to its staging directory on the JobTracker.
+//! Copies a job to its staging directory on the JobTracker, or its files to the one that it names.
+
+use std::io::Seek;
 
 use anyhow::{Context, Result, anyhow};
+use millrun::model::Location;
+use millrun::store::Creating;
 use millrun_protocol::data::{DataConnection, Receipt, StagingRequest, TransferError};
 use millrun_protocol::job::JobSpec;
 use millrun_protocol::net::Endpoint;
+use millrun_storage::stores;
+use tokio::task::block_in_place;
 
 use super::package::Parcel;
 
@@ -13,11 +19,26 @@ pub async fn stage(
     spec: JobSpec,
     parcels: &[&Parcel],
 ) -> std::io::Result<Result<()>> {
+    let mut parcels = parcels;
+    if let Some(dir) = spec.brief.staging_dir() {
+        let put = block_in_place(|| put_in(&dir, std::mem::take(&mut parcels)));
+        if let Err(cause) = put {
+            return Ok(Err(cause).with_context(|| format!("cannot stage the job in {dir}")));
+        }
+    }
     match send(endpoint, spec, parcels).await {
         Ok(receipt) => Ok(receipt.map_err(|refusal| anyhow!(refusal))),
         Err(TransferError::Network(cause)) => Err(cause),
         Err(TransferError::File(cause)) => Ok(Err(cause).context("cannot read a file to ship")),
     }
+}
+
+fn put_in(dir: &Location, parcels: &[&Parcel]) -> std::io::Result<()> {
+    let (system, creating) = (stores::open(dir)?, Creating { overwrite: true, parents: true });
+    parcels.iter().try_for_each(|Parcel { file, shipment }| {
+        (&*file).rewind()?;
+        stores::put(&*system, dir.join(shipment.blob.to_string()).path(), creating, file)
+    })
 }
 
 async fn send(

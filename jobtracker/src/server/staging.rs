@@ -1,55 +1,68 @@
 //! Takes a job's files from its client, and hands them to trackers.
 
 use std::fs::File;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use millrun::model::JobId;
 use millrun_protocol::data::{DataConnection, Receipt, StagingRequest};
+use millrun_protocol::job::JobSpec;
 use millrun_storage::BlobId;
 
 use super::control::on_disk;
+use super::relay::Relay;
 use crate::store::{Layout, RecordWriter, SPEC};
 
-pub async fn serve(mut connection: DataConnection, layout: Layout) {
-    while let Ok(request) = connection.receive().await {
-        if let Err(error) = answer(request, &mut connection, layout.clone()).await {
-            return log::warn!("a transfer failed: {error:#}");
-        }
+pub async fn serve(connection: DataConnection, layout: Layout, relay: Arc<Relay>) {
+    if let Err(error) = answer(connection, layout, &relay).await {
+        log::debug!("a transfer ended early: {error:#}");
     }
 }
 
-async fn answer(
-    request: StagingRequest,
-    connection: &mut DataConnection,
-    layout: Layout,
-) -> Result<()> {
-    match request {
-        StagingRequest::PutBlob { job, blob, len } => {
-            let receipt = put_blob(job, blob, len, connection, layout).await?;
-            connection.send(&receipt).await?;
-        }
-        StagingRequest::PutSpec(spec) => {
-            let path = layout.staging_dir(spec.brief.id).join(SPEC);
-            let receipt: Receipt = on_disk(move || {
-                (RecordWriter::open(&path).and_then(|mut file| file.append(&spec)))
-                    .with_context(|| format!("cannot write {}", path.display()))
-            })
-            .await;
-            connection.send(&receipt).await?;
-        }
-        StagingRequest::GetBlob { job, blob } => {
-            let path = layout.job_dir(job).join(blob.to_string());
-            let opened = on_disk(move || {
-                let file =
-                    File::open(&path).with_context(|| format!("cannot open {}", path.display()))?;
-                Ok((file.metadata()?.len(), file))
-            })
-            .await;
-            connection.send(&opened.as_ref().map(|(len, _)| *len)).await?;
-            if let Ok((len, file)) = opened {
-                connection.send_file(&file, 0, len).await?;
+async fn answer(mut connection: DataConnection, layout: Layout, relay: &Relay) -> Result<()> {
+    while let Ok(request) = connection.receive().await {
+        match request {
+            StagingRequest::PutBlob { job, blob, len } => {
+                let receipt = put_blob(job, blob, len, &mut connection, layout.clone()).await?;
+                connection.send(&receipt).await?;
             }
+            StagingRequest::PutSpec(spec) => {
+                connection.send(&put_spec(spec, &layout).await).await?
+            }
+            StagingRequest::GetBlob { job, blob } => {
+                get_blob(job, blob, &mut connection, &layout).await?
+            }
+            StagingRequest::OfferFiles(job) => return Ok(relay.offer(job, connection).await?),
+            StagingRequest::CallClient(job) => return Ok(relay.call(job, connection).await?),
         }
+    }
+    Ok(())
+}
+
+async fn put_spec(spec: JobSpec, layout: &Layout) -> Receipt {
+    let path = layout.staging_dir(spec.brief.id).join(SPEC);
+    on_disk(move || {
+        (RecordWriter::open(&path).and_then(|mut file| file.append(&spec)))
+            .with_context(|| format!("cannot write {}", path.display()))
+    })
+    .await
+}
+
+async fn get_blob(
+    job: JobId,
+    blob: BlobId,
+    connection: &mut DataConnection,
+    layout: &Layout,
+) -> Result<()> {
+    let path = layout.job_dir(job).join(blob.to_string());
+    let opened = on_disk(move || {
+        let file = File::open(&path).with_context(|| format!("cannot open {}", path.display()))?;
+        Ok((file.metadata()?.len(), file))
+    })
+    .await;
+    connection.send(&opened.as_ref().map(|(len, _)| *len)).await?;
+    if let Ok((len, file)) = opened {
+        connection.send_file(&file, 0, len).await?;
     }
     Ok(())
 }

@@ -1,22 +1,29 @@
 use millrun::model::TaskKind;
 use tempfile::TempDir;
 
+use std::fs;
+
+use walkdir::WalkDir;
+
 use super::*;
 
 /// A job that epoch 1 has set up, in which two attempts at each of two reduces have written.
-fn written() -> (TempDir, Committer) {
+fn written() -> (TempDir, Box<dyn Committer>) {
     let dir = TempDir::new().unwrap();
-    let committer =
-        Committer::new(&Location::parse(dir.path().join("out")).unwrap(), JobId::default());
+    let committer = destination(&dir).committer().unwrap();
     committer.claim().and_then(|()| committer.set_up(1)).unwrap();
     for number in [0, 1] {
         for AttemptFiles { attempt, files } in manifest(number) {
-            let path = committer.attempt_dir(attempt).join(&files[0].name);
+            let path = destination(&dir).attempt_dir(attempt).join(&files[0].name);
             fs::create_dir_all(path.path().parent().unwrap()).unwrap();
             fs::write(path.path(), number.to_string()).unwrap();
         }
     }
     (dir, committer)
+}
+
+fn destination(dir: &TempDir) -> Destination {
+    Destination { output: Location::parse(dir.path().join("out")).unwrap(), job: JobId::default() }
 }
 
 fn manifest(number: u32) -> Manifest {
@@ -60,7 +67,7 @@ fn a_master_that_has_been_replaced_can_neither_commit_nor_abort() {
 #[test]
 fn a_commit_that_fails_halfway_shows_nothing() {
     let (dir, committer) = written();
-    fs::remove_dir_all(committer.attempt_dir(manifest(1)[1].attempt).path()).unwrap();
+    fs::remove_dir_all(destination(&dir).attempt_dir(manifest(1)[1].attempt).path()).unwrap();
     assert!(committer.commit(1, &manifest(1)).is_err());
     assert!(!dir.path().join("out").exists());
     committer.abort(1).unwrap();

@@ -98,7 +98,7 @@ fn task_settings(Attempt { task, split }: Attempt, work_dir: &Path) -> Result<Se
     if let Some(range) = split.and_then(|split| split.ranges.first())
         && let Some(file) = &range.file
     {
-        settings.set("mapreduce.map.input.file", format_args!("file:{}", file.location));
+        settings.set("mapreduce.map.input.file", file.location.uri().display());
         settings.set("mapreduce.map.input.start", range.start);
         settings.set("mapreduce.map.input.length", range.len);
     }

@@ -1,6 +1,6 @@
 //! Warns of settings that do not do what they seem to, and refuses those that cannot be honoured.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use millrun::Settings;
 use millrun::input::Split;
 use millrun::model::settings::{self, OLD_NAMES};
@@ -143,14 +143,6 @@ fn looks_escaped(value: &str) -> bool {
 
 /// Looks at the settings that the tasks will get.
 pub fn review_job(settings: &Settings, splits: &[Split], reduces: u32) -> Result<()> {
-    if let Some(name) = settings.get(names::FILE_SYSTEM).map(str::trim) {
-        ensure!(
-            name == "local" || name.starts_with("file:"),
-            "the default file system is {name}, and Millrun reads local or mounted ones only\n\
-             help: leave out -fs and {}",
-            names::FILE_SYSTEM
-        );
-    }
     if settings.get(settings::SPLIT_MAX_BYTES).is_some()
         && !settings.get(names::INPUT_FORMAT).is_some_and(|class| class.contains("Combine"))
     {

@@ -30,7 +30,6 @@ const OPTIONS: &[(&str, Takes)] = &[
     ("debug", Takes::Nothing),
     ("dfs", Takes::One),
     ("file", Takes::Many),
-    ("fs", Takes::One),
     ("h", Takes::Nothing),
     ("help", Takes::Nothing),
     ("info", Takes::Nothing),

@@ -1,5 +1,7 @@
 //! Turns options into the settings that they stand for.
 
+use std::path::Path;
+
 use anyhow::{Context, Result, bail};
 use millrun::Settings;
 use millrun::input::reduces_setting;
@@ -27,8 +29,11 @@ const READERS: Classes<&str> = Classes {
 /// What the user set: `-jobconf` beats `defined`, which beats `-conf`.
 pub fn given_settings(arguments: &Arguments, defined: &Settings) -> Result<Settings> {
     let files = arguments.all("conf").chain(arguments.all("additionalconfspec"));
-    let mut settings =
-        conf_file::read_all(files.map(Location::local_path).collect::<Result<Vec<_>>>()?)?;
+    let local = |text| {
+        let file = Location::parse(text)?;
+        file.local_path().map(Path::to_owned).with_context(|| format!("-conf {file} is not local"))
+    };
+    let mut settings = conf_file::read_all(files.map(local).collect::<Result<Vec<_>>>()?)?;
     settings.overlay(defined);
     for (name, value) in arguments.pairs("jobconf")? {
         settings.set(name.trim(), value);
@@ -49,8 +54,7 @@ pub fn apply_options(arguments: &Arguments, mut settings: Settings) -> Result<Se
         settings.set(&format!("{}{name}", names::COMMAND_ENV_PREFIX), value);
     }
     for (option, targets) in [
-        ("fs", &[names::FILE_SYSTEM][..]),
-        ("dfs", &[names::FILE_SYSTEM]),
+        ("dfs", &[settings::DEFAULT_FS][..]),
         ("io", &WIRES),
         ("numReduceTasks", &[settings::REDUCES]),
         ("partitioner", &[names::PARTITIONER]),
@@ -76,7 +80,7 @@ pub fn apply_options(arguments: &Arguments, mut settings: Settings) -> Result<Se
         (settings::JOB_NAME, "streamjob".to_owned()),
         (names::WORKING_DIR, format!("file:{}", work_dir.display())),
         (names::QUEUE, "default".to_owned()),
-        (names::USER, millrun::sys::user_name()),
+        (settings::USER_NAME, millrun::sys::user_name()),
     ] {
         if settings.get(name).is_none() {
             settings.set(name, default);

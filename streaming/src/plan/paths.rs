@@ -2,11 +2,10 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use millrun::Settings;
 use millrun::model::{Location, settings};
+use millrun::{Settings, store};
 
 use super::Arguments;
 use crate::expansion::expand_value;
@@ -19,17 +18,19 @@ pub fn inputs(arguments: &Arguments, settings: &mut Settings) -> Result<Vec<OsSt
     let mut paths = Vec::new();
     for list in lists.chain(arguments.all("input")) {
         let list = expanded(list, names::INPUT_DIR, settings);
-        paths.extend(split_list(&list).into_iter().map(OsString::from));
+        paths.extend(split_list(&list, settings).into_iter().map(OsString::from));
     }
-    let uri = |path| Ok(format!("file:{}", Location::parse(path)?).replace(',', "\\,"));
-    settings.set(names::INPUT_DIR, paths.iter().map(uri).collect::<Result<Vec<_>>>()?.join(","));
+    let uri =
+        |path| Ok(Location::resolve(path, settings)?.uri().to_string_lossy().replace(',', "\\,"));
+    let uris = paths.iter().map(uri).collect::<Result<Vec<_>>>()?;
+    settings.set(names::INPUT_DIR, uris.join(","));
     Ok(paths)
 }
 
 pub fn output(arguments: &Arguments, settings: &Settings) -> Result<Location> {
     let path = (arguments.first("output"))
         .context("the job has no output directory\nhelp: name a new one with -output DIR")?;
-    Location::parse(expanded(path, settings::OUTPUT_DIR, settings))
+    Location::resolve(expanded(path, settings::OUTPUT_DIR, settings), settings)
 }
 
 /// Hadoop keeps the paths in settings, so they may refer to others.
@@ -38,8 +39,9 @@ fn expanded(path: &OsStr, name: &str, settings: &Settings) -> OsString {
 }
 
 /// Cuts at the commas outside braces, unless `list` is the name of a file.
-fn split_list(list: &OsStr) -> Vec<&OsStr> {
-    if Location::local_path(list).is_ok_and(Path::exists) {
+fn split_list<'a>(list: &'a OsStr, settings: &Settings) -> Vec<&'a OsStr> {
+    let exists = |whole: Location| store::of(&whole).stat(whole.path()).is_ok();
+    if list.as_bytes().contains(&b',') && Location::resolve(list, settings).is_ok_and(exists) {
         return vec![list];
     }
     let mut depth = 0;

@@ -29,14 +29,20 @@ impl Shipping {
         for file in generic.into_iter().map(Ok).chain(single) {
             file.and_then(|file| shipping.add(file)).map_err(exit_with(BAD_USAGE))?;
         }
-        for (kind, option, names) in [
-            (CacheKind::Plain, "cacheFile", [names::CACHE_FILES, "tmpfiles"]),
-            (CacheKind::Archive, "cacheArchive", [names::CACHE_ARCHIVES, "tmparchives"]),
+        for (kind, option, shared, local) in [
+            (CacheKind::Plain, "cacheFile", names::CACHE_FILES, "tmpfiles"),
+            (CacheKind::Archive, "cacheArchive", names::CACHE_ARCHIVES, "tmparchives"),
         ] {
-            let lists = names.into_iter().filter_map(|name| settings.get(name));
-            let lists = lists.chain(arguments.texts(option)?);
-            for text in lists.flat_map(|list| list.split(',')).filter(|text| !text.is_empty()) {
-                shipping.add(CacheFile::parse(text, kind)?).map_err(exit_with(FILE_NOT_FOUND))?;
+            // Plain paths in all but the `local` list are in the default file system.
+            let lists = settings.get(shared).into_iter().chain(arguments.texts(option)?);
+            let no_settings = Settings::default();
+            let lists =
+                lists.map(|it| (it, settings)).chain(settings.get(local).zip(Some(&no_settings)));
+            for (list, settings) in lists {
+                for text in list.split(',').filter(|text| !text.is_empty()) {
+                    let file = CacheFile::resolve(text, kind, settings)?;
+                    shipping.add(file).map_err(exit_with(FILE_NOT_FOUND))?;
+                }
             }
         }
         Ok(shipping)
@@ -44,7 +50,8 @@ impl Shipping {
 
     fn add(&mut self, file: CacheFile) -> Result<()> {
         let location = &file.location;
-        location.path().metadata().map_err(|cause| anyhow!("cannot ship {location}: {cause}"))?;
+        let found = millrun::store::of(location).stat(location.path());
+        found.map_err(|cause| anyhow!("cannot ship {location}: {cause}"))?;
         if !self.files.contains(&file) {
             self.files.push(file);
         }
@@ -70,16 +77,18 @@ impl Shipping {
     }
 
     pub fn has_file(&self, path: &Path) -> bool {
-        self.files.iter().any(|file| is_same_file(file.location.path(), path))
+        self.files.iter().filter_map(|it| it.location.local_path()).any(|it| is_same_file(it, path))
     }
 
     /// What a task will find at `path`, as a path on the client. `None` if `path` does not start
-    /// with a shipped name. Nothing exists here at a path that leads into an archive.
+    /// with a shipped name. Nothing exists here at a path that leads into an archive, or to a file
+    /// that is not local.
     pub fn source(&self, path: &Path) -> Option<PathBuf> {
         let mut parts = path.components().filter(|&part| part != Component::CurDir);
         let Component::Normal(first) = parts.next()? else { return None };
         let root = match self.files.iter().find(|file| *file.name == *first) {
-            Some(file) => file.location.path().to_owned(),
+            Some(file) if file.location.is_local() => file.location.path().to_owned(),
+            Some(file) => file.location.uri().into(),
             None => Some(self.bundle_dir.as_ref()?.path().join(first)).filter(|p| p.exists())?,
         };
         Some(root.components().chain(parts).collect())

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use anyhow::Result;
-use millrun::input::{InputFile, NamedFormat, Planning, Range, Split};
+use millrun::input::{InputFile, NamedFormat, Planning, Range, Split, locate};
 use millrun::model::settings;
 use millrun::sequence::SYNC_INTERVAL;
 use millrun::{InputFormat, Settings};
@@ -22,15 +22,18 @@ pub fn splits(format: &NamedFormat, planning: &Planning) -> Result<Vec<Split>> {
     let mut splits =
         if format.has_own_splits() { format.splits(planning)? } else { by_size(format, planning)? };
     splits.iter_mut().zip(0..).for_each(|(split, place)| split.place = place);
+    locate(&mut splits);
     splits.sort_by_key(|split| Reverse(split.size()));
     Ok(splits)
 }
 
 fn by_size(format: &NamedFormat, planning: &Planning) -> Result<Vec<Split>> {
     let (files, settings) = (planning.files()?, planning.settings());
-    let size = split_size(files.iter().map(|file| file.len).sum(), format, settings)?;
+    let total = files.iter().map(|file| file.len).sum();
+    let size = split_size(total, 0, format, settings)?;
     let mut splits = Vec::new();
     for file in files {
+        let size = split_size(total, file.block_bytes, format, settings)?;
         let size = if format.can_split(&file) { size } else { u64::MAX };
         Planning::check_split_count(splits.len() as u64 + file.len / size)?;
         cut(file, size, &mut splits);
@@ -40,12 +43,19 @@ fn by_size(format: &NamedFormat, planning: &Planning) -> Result<Vec<Split>> {
     Ok(splits)
 }
 
-fn split_size(total: u64, format: &NamedFormat, settings: &Settings) -> Result<u64> {
+/// `own_block` is zero for a file that is not stored in blocks.
+fn split_size(
+    total: u64,
+    own_block: u64,
+    format: &NamedFormat,
+    settings: &Settings,
+) -> Result<u64> {
     let positive = |name, default| {
         anyhow::Ok(settings.parse::<i64>(name)?.unwrap_or(default).max(1).unsigned_abs())
     };
     let goal = total / positive(settings::MAPS, DEFAULT_MAPS)?;
     let block = settings.number(names::BLOCK_SIZE, 1..=u64::MAX)?.unwrap_or(DEFAULT_BLOCK_BYTES);
+    let block = if own_block > 0 { own_block } else { block };
     let floor = if matches!(format, NamedFormat::SequenceFile(_)) { SYNC_INTERVAL } else { 1 };
     Ok(goal.min(block).max(positive(settings::SPLIT_MIN_BYTES, 1)?).max(floor as u64))
 }

@@ -13,13 +13,12 @@ use std::sync::Mutex;
 use anyhow::{Context, Result};
 use millrun::model::JobId;
 use millrun_protocol::heartbeat::Log;
-use millrun_protocol::job::JobBrief;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 pub use self::group::ProcessGroup;
 pub use self::process::Runner;
 pub use self::watch::Watch;
-use crate::localize::ShippedFiles;
+use crate::localize::{LocalJob, ShippedFiles};
 use crate::site::lock;
 
 /// There are never more runners than slots, since an idle one keeps its sort buffer.
@@ -41,10 +40,11 @@ impl Pool {
     /// The caller holds a slot.
     pub async fn take(
         &self,
-        job: &JobBrief,
+        local: &LocalJob,
         files: &ShippedFiles,
         millrun: &Path,
     ) -> Result<Runner> {
+        let job = &local.brief;
         {
             let mut idle = lock(&self.idle);
             idle.retain_mut(|(_, runner)| runner.is_alive());
@@ -59,7 +59,7 @@ impl Pool {
             Some(name) => &files.resolve(Path::new(name)).context("the program was not shipped")?,
             None => millrun,
         };
-        Runner::spawn(program, &job.program.args, millrun).await
+        Runner::spawn(program, &job.program.args, millrun, local.file_socket().await?).await
     }
 
     /// Takes a runner back. Returns what its last task printed.

@@ -7,6 +7,7 @@ use std::path::Path;
 use anyhow::{Error, Result, anyhow, bail};
 use millrun::runner::ENV_MILLRUN;
 use millrun::runner::protocol::{Assignment, Failure, Progress, Reply, Request};
+use millrun_protocol::file_socket::FileSocket;
 use millrun_protocol::heartbeat::{Log, Success};
 use millrun_protocol::job::JobBrief;
 use millrun_protocol::umbilical::Umbilical;
@@ -26,12 +27,17 @@ pub struct Runner {
 }
 
 impl Runner {
-    pub async fn spawn(program: &Path, args: &[OsString], millrun: &Path) -> Result<Self> {
+    pub async fn spawn(
+        program: &Path,
+        args: &[OsString],
+        millrun: &Path,
+        files: &FileSocket,
+    ) -> Result<Self> {
         let (printed, pipe) = Printed::new()?;
         let mut command = Command::new(program);
         command.args(args).env(ENV_MILLRUN, millrun).process_group(0);
         command.stdout(pipe.try_clone()?).stderr(pipe);
-        let (umbilical, child) = Umbilical::spawn(command).await.map_err(|cause| {
+        let (umbilical, child) = Umbilical::spawn(command, files).await.map_err(|cause| {
             anyhow!(
                 "cannot start {}: {cause}\n\
                  help: workers run {} on {}, and need a --dir from which programs may run",

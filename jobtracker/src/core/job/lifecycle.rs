@@ -31,8 +31,10 @@ impl Job {
         if self.tasks.status(chore) == Status::Pending {
             let tracker = cluster.trackers.usable().find(|&it| !self.avoids(chore, it, cluster));
             if let Some(tracker) = tracker {
-                let (committer, epoch) = (self.brief().committer(), cluster.epoch);
-                self.start_attempt(chore, tracker, Work::Chore { committer, epoch, step }, cluster);
+                let (destination, staging_dir) =
+                    (self.brief().destination(), self.brief().staging_dir());
+                let work = Work::Chore { destination, staging_dir, epoch: cluster.epoch, step };
+                self.start_attempt(chore, tracker, work, cluster);
             } else if matches!(step, Chore::Abort) && self.awaited.is_empty() {
                 // Nobody is there to clean up, and the hidden directory is harmless.
                 return Some(self.finish(cluster));

@@ -87,6 +87,7 @@ impl Sim {
             output: Location::parse(format!("/{id}")).unwrap(),
             program: Default::default(),
             shipments: Vec::new(),
+            staging_root: None,
         };
         let spec =
             JobSpec { brief: brief.into(), user: String::new(), splits: shape.splits.clone() };

@@ -43,7 +43,7 @@ pub struct Accidents {
 }
 
 enum Happening {
-    BeatArrives(Connection, Heartbeat),
+    BeatArrives(Connection, Box<Heartbeat>),
     ReplyArrives(Connection, u64, BeatReply),
     /// The server answers a beat that the core has held for long enough.
     HoldEnds(Connection, u64),
@@ -134,7 +134,7 @@ impl Sim {
 
     fn happen(&mut self, happening: Happening) {
         match happening {
-            Happening::BeatArrives(connection, beat) => self.on_beat(connection, beat),
+            Happening::BeatArrives(connection, beat) => self.on_beat(connection, *beat),
             Happening::ReplyArrives(connection, beat, reply) => {
                 self.on_reply(connection, beat, reply);
             }

@@ -120,7 +120,7 @@ impl Sim {
         process.open_beat = (beat.number, beat.may_be_held());
         let is_overtaken = beat.may_be_held() && std::mem::take(&mut process.has_news);
         self.after(CALL_PATIENCE, Happening::CallTimesOut(connection, beat.number));
-        self.transmit(connection, || Happening::BeatArrives(connection, beat.clone()));
+        self.transmit(connection, || Happening::BeatArrives(connection, beat.clone().into()));
         if is_overtaken {
             self.beat(node);
         }

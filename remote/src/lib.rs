@@ -1,0 +1,5 @@
+//! HDFS and S3 as [`FileSystem`](millrun::store::FileSystem)s.
+
+pub mod hdfs;
+pub mod runtime;
+pub mod s3;
