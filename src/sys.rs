@@ -107,11 +107,22 @@ pub fn take_stdin() -> io::Result<OwnedFd> {
     Ok(taken)
 }
 
-/// Only a label: a cluster runs every job under its own account.
+/// The name that Hadoop would know this user by. A cluster runs every job under its own account.
 pub fn user_name() -> String {
-    let named = ["HADOOP_USER_NAME", "USER", "LOGNAME"].into_iter().flat_map(std::env::var).next();
-    // SAFETY: the call takes no pointers and cannot fail.
-    named.unwrap_or_else(|| unsafe { libc::getuid() }.to_string())
+    let names = ["HADOOP_USER_NAME", "USER", "LOGNAME"].into_iter().flat_map(std::env::var);
+    names.into_iter().find(|name| !name.is_empty()).unwrap_or_else(|| {
+        let (mut text, mut found) = ([0; 4096], std::ptr::null_mut());
+        // SAFETY: all zeros is a valid `passwd`. The call fills it in with pointers into `text`,
+        // whose length it is told, and says through `found` whether it has.
+        unsafe {
+            let (uid, mut account) = (libc::getuid(), std::mem::zeroed());
+            libc::getpwuid_r(uid, &mut account, text.as_mut_ptr(), text.len(), &mut found);
+            match found.is_null() {
+                true => uid.to_string(),
+                false => std::ffi::CStr::from_ptr(account.pw_name).to_string_lossy().into(),
+            }
+        }
+    })
 }
 
 /// Ends this process and, if it leads a process group, everything it started.

@@ -86,8 +86,9 @@ fn run(mut args: Vec<OsString>) -> Result<ExitCode> {
             shims::Outcome::Become(args) => run([vec!["millrun".into()], args].concat()),
         };
     }
+    millrun::store::serve_from(millrun_storage::stores::open);
     if matches!(command, Command::Streaming)
-        && let Some(code) = millrun_streaming::run_tool(&job_args)
+        && let Some(code) = millrun_streaming::run_tool(&job_args, submit::machine_settings()?)
     {
         return Ok(code);
     }
@@ -109,7 +110,7 @@ fn run(mut args: Vec<OsString>) -> Result<ExitCode> {
                 return submit::run(Source::Builtin(Builtin::Example), job_args).await;
             }
             Command::Submit => return submit::run(Source::FirstArgument, job_args).await,
-            Command::Fs => return fs::run(fs::Namespace::local()?, &job_args),
+            Command::Fs => return fs::run(fs::Namespace::configured()?, &job_args),
             Command::Shims(arguments) => shims::write(arguments),
             Command::RunShim => unreachable!("it has become another command"),
             Command::Bundle { dir, output } => bundle::write(&dir, &output),

@@ -1,13 +1,12 @@
 //! Finds the files that a job's input paths name.
 
-use std::ffi::{OsStr, OsString};
-use std::io::ErrorKind;
+use std::ffi::OsStr;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
 use crate::model::settings::{IGNORE_SUBDIRS, RECURSIVE_INPUT};
 use crate::model::{InputFile, Location, Settings};
-use crate::store::{self, Status};
+use crate::store::{self, Status, glob};
 
 type Found = (Location, Status);
 
@@ -18,62 +17,36 @@ pub fn list_files(paths: &[impl AsRef<OsStr>], settings: &Settings) -> Result<Ve
     let ignores_subdirs = !recursive && settings.flag(IGNORE_SUBDIRS)?.unwrap_or(false);
     let mut lister = Lister { recursive, ignores_subdirs, files: Vec::new() };
     for text in paths {
-        let pattern = Location::resolve(text, settings)?;
-        let mut matches = expand_glob(&pattern)?;
-        matches.retain(|(found, _)| *found == pattern || !is_hidden(found));
-        ensure!(
-            !matches.is_empty(),
-            "input path does not exist: {pattern}\nhelp: check the name; a pattern must match a file"
-        );
-        matches.into_iter().try_for_each(|found| lister.add(found, true))?;
+        expand(text.as_ref(), settings)?
+            .into_iter()
+            .try_for_each(|found| lister.add(found, true))?;
     }
     Ok(lister.files)
 }
 
-/// What `pattern` matches, by name. A name that exists as it is written is no pattern, whatever
-/// characters it has.
-fn expand_glob(pattern: &Location) -> Result<Vec<Found>> {
-    if let Some(status) = stat(pattern)? {
-        return Ok(vec![(pattern.clone(), status)]);
-    }
-    let is_glob = |text: &str| text.contains(['*', '?', '[', '{', '\\']);
-    let (Some(parent), Some(name)) = (pattern.path().parent(), pattern.path().iter().next_back())
-    else {
-        return Ok(Vec::new());
-    };
-    if !is_glob(&pattern.path().to_string_lossy()) {
-        return Ok(Vec::new());
+/// What the text matches, by name, without hidden names that it does not spell out.
+fn expand(text: &OsStr, settings: &Settings) -> Result<Vec<Found>> {
+    let whole = Location::resolve(text, settings)?;
+    let system = store::of(&whole);
+    let cannot_look = || format!("cannot look at {whole}");
+    if let Some(status) = glob::look(&*system, whole.path()).with_context(cannot_look)? {
+        return Ok(vec![(whole, status)]);
     }
     let mut found = Vec::new();
-    for (dir, _) in expand_glob(&pattern.with_path(parent))?.into_iter().filter(|it| it.1.is_dir) {
-        let literal = dir.join(name);
-        if let Some(status) = stat(&literal)? {
-            found.push((literal, status));
-        } else if let Some(glob) = name.to_str().filter(|name| is_glob(name)) {
-            let matcher = globset::Glob::new(glob)?.compile_matcher();
-            let matches = entries(&dir)?.into_iter().filter(|(name, _)| matcher.is_match(name));
-            found.extend(matches.map(|(name, status)| (dir.join(name), status)));
-        }
+    for choice in glob::without_braces(text.as_encoded_bytes()) {
+        let pattern = Location::resolve(choice, settings)?;
+        let matches =
+            glob::matches(&*store::of(&pattern), pattern.path()).with_context(cannot_look)?;
+        found.extend(matches.into_iter().map(|(path, status)| (pattern.with_path(path), status)));
     }
+    found.retain(|(location, _)| !is_hidden(location));
+    found.sort_by(|a, b| a.0.cmp(&b.0));
+    found.dedup_by(|a, b| a.0 == b.0);
+    ensure!(
+        !found.is_empty(),
+        "input path does not exist: {whole}\nhelp: check the name; a pattern must match a file"
+    );
     Ok(found)
-}
-
-fn stat(location: &Location) -> Result<Option<Status>> {
-    use ErrorKind::{InvalidFilename, NotADirectory, NotFound};
-    match store::of(location).stat(location.path()) {
-        Ok(status) => Ok(Some(status)),
-        Err(cause) if matches!(cause.kind(), NotFound | NotADirectory | InvalidFilename) => {
-            Ok(None)
-        }
-        Err(cause) => bail!("cannot look at {location}: {cause}"),
-    }
-}
-
-fn entries(dir: &Location) -> Result<Vec<(OsString, Status)>> {
-    let mut entries =
-        store::of(dir).list(dir.path()).with_context(|| format!("cannot list {dir}"))?;
-    entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-    Ok(entries)
 }
 
 fn is_hidden(location: &Location) -> bool {
@@ -106,7 +79,9 @@ impl Lister {
             "input {location} is a directory inside an input directory\n\
              help: to read it too, pass -D {RECURSIVE_INPUT}=true"
         );
-        let inside = entries(&location)?.into_iter().map(|(name, it)| (location.join(name), it));
+        let entries = glob::sorted_entries(&*store::of(&location), location.path());
+        let entries = entries.with_context(|| format!("cannot list {location}"))?;
+        let inside = entries.into_iter().map(|(name, it)| (location.join(name), it));
         inside.filter(|(it, _)| !is_hidden(it)).try_for_each(|found| self.add(found, false))
     }
 }

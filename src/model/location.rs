@@ -84,8 +84,12 @@ impl Location {
         Self { store, path }
     }
 
+    pub fn root_of(store: Store) -> Self {
+        Self { store, path: "/".into() }
+    }
+
     pub fn local_root() -> Self {
-        Self { store: Store::Local, path: "/".into() }
+        Self::root_of(Store::Local)
     }
 
     pub fn store(&self) -> &Store {
@@ -136,7 +140,7 @@ fn default_store(settings: &Settings) -> Result<Store> {
 }
 
 /// `None` for a plain path, which may have a colon in it too.
-fn split_uri(text: &OsStr) -> Result<Option<(Store, &Path)>> {
+pub fn split_uri(text: &OsStr) -> Result<Option<(Store, &Path)>> {
     let bytes = text.as_bytes();
     let (scheme, rest) =
         bytes.split_at(bytes.iter().take_while(|it| it.is_ascii_alphanumeric()).count());

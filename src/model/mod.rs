@@ -9,7 +9,7 @@ mod split;
 
 pub use counters::Counters;
 pub use ids::{AttemptId, JobId, TaskId, TaskKind};
-pub use location::{Location, Store};
+pub use location::{Location, Store, split_uri};
 pub use options::{CacheFile, CacheKind, GenericOptions};
 pub use settings::Settings;
 pub use split::{InputFile, Range, Split};

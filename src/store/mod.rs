@@ -3,6 +3,7 @@
 //! A job's program reads its own machine's files directly. All else it asks of the Millrun process
 //! that started it, through a [`Proxy`]: so it links no network code and holds no credentials.
 
+pub mod glob;
 mod local;
 mod proxy;
 mod system;
@@ -11,7 +12,7 @@ pub mod wire;
 use std::collections::BTreeMap;
 use std::io;
 use std::os::unix::net::{SocketAddr, UnixStream};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 pub use self::local::Local;
 pub use self::proxy::Proxy;
@@ -31,6 +32,23 @@ pub fn of(location: &Location) -> Arc<dyn FileSystem> {
 
 /// The file system of `location`, as Millrun serves it. To a task, the local one is its client's.
 pub fn served(location: &Location) -> Arc<dyn FileSystem> {
+    let Some(open) = OPENER.get() else { return through_socket(location) };
+    open(location).unwrap_or_else(|cause| {
+        let fail = move || Err(io::Error::other(cause.to_string()));
+        Arc::new(Proxy::new(location.clone(), fail))
+    })
+}
+
+type Opener = fn(&Location) -> io::Result<Arc<dyn FileSystem>>;
+
+static OPENER: OnceLock<Opener> = OnceLock::new();
+
+/// For a job's code that runs within Millrun's own process, and so needs no socket.
+pub fn serve_from(open: Opener) {
+    OPENER.get_or_init(|| open);
+}
+
+pub fn through_socket(location: &Location) -> Arc<dyn FileSystem> {
     static PROXIES: Mutex<BTreeMap<Location, Arc<Proxy>>> = Mutex::new(BTreeMap::new());
     let dial = || {
         let name = std::env::var(ENV_FILES)

@@ -24,7 +24,7 @@ pub fn open(location: &Location) -> io::Result<Arc<dyn FileSystem>> {
     let system = match location.store() {
         Store::Local => Arc::new(Posix),
         // Within a task, which has no credentials, its tracker does the work.
-        _ if std::env::var_os(store::ENV_FILES).is_some() => store::served(location),
+        _ if std::env::var_os(store::ENV_FILES).is_some() => store::through_socket(location),
         Store::Hdfs(name) => hdfs::open(name)?,
         Store::S3(bucket) => s3::open(bucket)?,
     };

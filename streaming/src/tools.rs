@@ -21,8 +21,10 @@ const USAGE: &str = include_str!("usage.txt");
 const WRITE_BYTES: usize = 128 << 10;
 
 /// Does what `args`, the whole command line, ask for. Returns `None` if that is to run a job.
-pub fn run_tool(args: &[OsString]) -> Option<ExitCode> {
-    let GenericOptions { settings, rest, .. } = GenericOptions::extract(args.to_vec()).ok()?;
+pub fn run_tool(args: &[OsString], mut settings: Settings) -> Option<ExitCode> {
+    let GenericOptions { settings: given, rest, .. } =
+        GenericOptions::extract(args.to_vec()).ok()?;
+    settings.overlay(&given);
     let Some((first, operands)) = rest.split_first() else {
         eprint!("{USAGE}");
         return Some(ExitCode::FAILURE);

@@ -10,6 +10,7 @@ mod formats;
 mod fs;
 mod harness;
 mod shims;
+mod stores;
 mod streaming;
 mod streaming_conformance;
 mod streaming_errors;

@@ -56,7 +56,6 @@ fn what_cannot_work_is_refused_at_submission() {
         ("-partitioner a.TotalOrderPartitioner -numReduceTasks 2", &["millrun example sort"]),
         ("-D mapred.input.pathFilter.class=a.Filter", &["a.Filter", "glob"]),
         ("-D mapred.output.value.groupfn.class=a.Grouper", &["a.Grouper"]),
-        ("-fs hdfs://localhost", &["hdfs://localhost"]),
         ("-mapper cat -io json", &["typedbytes"]),
         ("-conf absent.xml", &["absent.xml"]),
     ] {

@@ -1,4 +1,4 @@
-"""Run the end-to-end tests that need full disks and network partitions.
+"""Run the end-to-end tests that need full disks, network partitions and hidden files.
 
 They get user, mount and network namespaces of their own, so they need no privilege and touch
 nothing outside. Arguments go to the test program.
@@ -19,7 +19,7 @@ def main() -> None:
     # Built outside, where the registry can be reached.
     subprocess.run([*TEST, "--no-run"], cwd=provision.ROOT, check=True)
     isolated = ["unshare", "--map-root-user", "--mount", "--net", "sh", "-c", PREPARE, "sh"]
-    chosen = sys.argv[1:] or ["faults::namespaces::"]
+    chosen = sys.argv[1:] or ["faults::namespaces::", "stores::client_only::"]
     command = [*isolated, *TEST, "--offline", "--", "--ignored", "--test-threads=1", *chosen]
     path = os.pathsep.join([os.environ["PATH"], "/usr/sbin", "/sbin"])
     environment = {**os.environ, "MILLRUN_TEST_IN_NAMESPACES": "1", "PATH": path}

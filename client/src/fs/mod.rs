@@ -1,7 +1,7 @@
 //! `millrun fs`, which has the verbs, output and exit statuses of `hadoop fs`.
 //!
-//! The `verbs` know files only through `system::FileSystem`. To add a file system, implement that
-//! and give it a scheme in `namespace`.
+//! The `verbs` know files only through [`millrun::store::FileSystem`], and `namespace` picks one for
+//! each path.
 
 mod call;
 mod format;
@@ -9,10 +9,8 @@ mod glob;
 mod mode;
 mod namespace;
 mod place;
-mod posix;
 mod shell;
 mod stand_in;
-mod system;
 mod verbs;
 
 use std::ffi::OsString;
@@ -21,8 +19,7 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 
 use self::call::Misuse;
-pub use self::glob::split_at_commas;
-pub use self::namespace::{DEFAULT_FS, Namespace, hadoop_user};
+pub use self::namespace::{DEFAULT_FS, Namespace, configured_hdfs, hadoop_user};
 use self::shell::{Shell, StdoutFailed};
 pub use self::stand_in::StandIn;
 
@@ -70,8 +67,11 @@ fn take_generic_options<'a>(
                 (None, rest)
             }
             [option, _, rest @ ..] if option == "-conf" => {
-                // The file may name an HDFS, whose paths must not be taken for local ones.
-                ensure!(names.has_hdfs(), "`millrun fs` reads no settings\nhelp: leave out -conf");
+                // The file may name an HDFS, whose paths must not be taken for another's.
+                ensure!(
+                    names.has_stand_in(),
+                    "`millrun fs` takes no -conf\nhelp: give -fs, or set HADOOP_CONF_DIR"
+                );
                 (None, rest)
             }
             [option, setting, rest @ ..] if option == "-D" => (setting.to_str(), rest),

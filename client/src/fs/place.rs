@@ -2,13 +2,14 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fmt::{self, Display};
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use anyhow::{Error, Result, anyhow};
+use millrun::model::{Location, Store};
+use millrun::store::{FileSystem, Reading, Status, glob};
 
-use super::system::{FileSystem, Status};
 use crate::render::printable;
 
 pub const NOT_FOUND: &str = "No such file or directory";
@@ -18,12 +19,22 @@ pub const NOT_DIR: &str = "Is not a directory";
 
 #[derive(Clone)]
 pub struct Place {
-    pub system: Rc<dyn FileSystem>,
+    pub system: Arc<dyn FileSystem>,
+    /// Where the file system's root really is. Only a stand-in's is not `/`.
+    root: Location,
     pub path: PathBuf,
     /// The scheme and authority, if the user gave them.
     prefix: OsString,
     /// Relative if the user's was, and empty for the home directory.
     typed: PathBuf,
+}
+
+#[derive(Clone)]
+pub struct Mount {
+    pub system: Arc<dyn FileSystem>,
+    pub root: Location,
+    /// Where relative paths start.
+    pub home: PathBuf,
 }
 
 /// A place where something is.
@@ -49,8 +60,15 @@ pub fn resolve(base: &Path, path: &Path) -> PathBuf {
 }
 
 impl Place {
-    pub fn new(system: Rc<dyn FileSystem>, home: &Path, prefix: OsString, path: &Path) -> Self {
-        Self { system, path: resolve(home, path), prefix, typed: resolve(Path::new(""), path) }
+    pub fn new(mount: &Mount, prefix: OsString, path: &Path) -> Self {
+        let Mount { system, root, home } = mount.clone();
+        Self {
+            system,
+            root,
+            path: resolve(&home, path),
+            prefix,
+            typed: resolve(Path::new(""), path),
+        }
     }
 
     /// What output calls it.
@@ -74,20 +92,40 @@ impl Place {
         self.join("..")
     }
 
-    /// The directory where the user's text starts, and the names that lead from there to here.
-    pub fn steps(&self) -> (Self, Vec<&OsStr>) {
-        let is_name = |part: &Component| matches!(part, Component::Normal(_));
-        let names: Vec<_> =
-            self.typed.components().filter(is_name).map(Component::as_os_str).collect();
-        (names.iter().fold(self.clone(), |place, _| place.parent()), names)
+    /// The directory where the user's text starts.
+    pub fn start(&self) -> Self {
+        let names = self.typed.components().filter(|part| matches!(part, Component::Normal(_)));
+        names.fold(self.clone(), |place, _| place.parent())
     }
 
+    fn location(&self) -> Location {
+        self.root
+            .with_path(self.root.path().iter().chain(self.path.iter().skip(1)).collect::<PathBuf>())
+    }
+
+    /// What a job's command line calls it.
     pub fn name_in_jobs(&self) -> OsString {
-        self.system.name_in_jobs(&self.path)
+        let location = self.location();
+        location.local_path().map_or_else(|| location.uri(), Into::into)
+    }
+
+    /// The same for all names of one place, which need not exist.
+    pub fn identity(&self) -> Location {
+        let location = self.location();
+        let mut known = location.local_path().into_iter().flat_map(Path::ancestors);
+        let real = |dir: &Path| {
+            Some(dir.canonicalize().ok()?.join(location.path().strip_prefix(dir).ok()?))
+        };
+        known.find_map(real).map_or_else(|| location.clone(), |path| location.with_path(path))
     }
 
     pub fn shares_system_with(&self, other: &Self) -> bool {
-        Rc::ptr_eq(&self.system, &other.system)
+        self.root == other.root
+    }
+
+    /// Whether a directory exists as soon as a file is in it, and need not be made first.
+    pub fn implies_directories(&self) -> bool {
+        matches!(self.root.store(), Store::S3(_))
     }
 
     /// In the form that Hadoop's clients match.
@@ -107,15 +145,7 @@ impl Place {
 
     /// `None` if nothing is here.
     pub fn look(&self) -> Result<Option<Entry>> {
-        match self.system.stat(&self.path) {
-            Ok(status) => Ok(Some(Entry { place: self.clone(), status })),
-            Err(cause)
-                if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
-            {
-                Ok(None)
-            }
-            Err(cause) => Err(self.io_error(cause)),
-        }
+        Ok(self.ask(glob::look)?.map(|status| Entry { place: self.clone(), status }))
     }
 
     pub fn existing(&self) -> Result<Entry> {
@@ -132,8 +162,7 @@ impl Display for Place {
 impl Entry {
     /// A directory's entries, by name.
     pub fn children(&self) -> Result<Vec<Self>> {
-        let mut entries = self.place.ask(|system, dir| system.list(dir))?;
-        entries.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
+        let entries = self.place.ask(glob::sorted_entries)?;
         let entry = |(name, status)| Self { place: self.place.join(name), status };
         Ok(entries.into_iter().map(entry).collect())
     }
@@ -142,9 +171,9 @@ impl Entry {
         if self.status.is_dir { Err(self.place.error(IS_DIR)) } else { Ok(()) }
     }
 
-    pub fn open(&self, offset: u64) -> Result<Box<dyn Read>> {
+    pub fn open(&self, offset: u64) -> Result<Box<dyn Read + Send>> {
         self.check_is_file()?;
-        self.place.ask(|system, path| system.open(path, offset))
+        self.place.ask(|system, path| system.open(path, &Reading::from(offset)))
     }
 }
 

@@ -6,9 +6,8 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-
-use super::posix::Posix;
-use super::system::{Change, FileSystem, Space, Status, Upload};
+use millrun::store::{Change, Creating, FileSystem, Reading, Space, Status, Upload};
+use millrun_storage::Posix;
 
 /// Tells a stand-in from a directory of the user's own files.
 const MARKER: &str = ".millrun-stand-in";
@@ -16,7 +15,6 @@ const MARKER: &str = ".millrun-stand-in";
 pub struct StandIn {
     /// Has no links.
     root: PathBuf,
-    posix: Posix,
 }
 
 impl StandIn {
@@ -44,7 +42,7 @@ impl StandIn {
              help: mount it on this machine, or run `millrun shims` again",
             dir.display()
         );
-        Ok(Self { root: dir.canonicalize()?, posix: Posix::default() })
+        Ok(Self { root: dir.canonicalize()? })
     }
 
     pub fn root(&self) -> &Path {
@@ -73,61 +71,54 @@ impl StandIn {
 
 /// HDFS gives a directory no size.
 fn as_in_hdfs(status: Status) -> Status {
-    if status.is_dir { Status { len: 0, replication: 0, block_bytes: 0, ..status } } else { status }
+    if status.is_dir { Status { len: 0, replication: 0, ..status } } else { status }
 }
 
 impl FileSystem for StandIn {
     fn stat(&self, path: &Path) -> io::Result<Status> {
-        self.posix.stat(&self.real(path)).map(as_in_hdfs)
+        Posix.stat(&self.real(path)).map(as_in_hdfs)
     }
 
     fn list(&self, dir: &Path) -> io::Result<Vec<(OsString, Status)>> {
-        let entries = self.posix.list(&self.real(dir))?.into_iter();
+        let entries = Posix.list(&self.real(dir))?.into_iter();
         let entries = entries.filter(|(name, _)| name != MARKER);
         Ok(entries.map(|(name, status)| (name, as_in_hdfs(status))).collect())
     }
 
-    fn open(&self, path: &Path, offset: u64) -> io::Result<Box<dyn Read>> {
-        self.posix.open(&self.real(path), offset)
+    fn open(&self, path: &Path, reading: &Reading) -> io::Result<Box<dyn Read + Send>> {
+        Posix.open(&self.real(path), reading)
     }
 
-    fn create(&self, path: &Path, overwrite: bool) -> io::Result<Box<dyn Upload>> {
-        self.posix.create(&self.writable(path)?, overwrite)
+    fn create(&self, path: &Path, creating: Creating) -> io::Result<Box<dyn Upload>> {
+        Posix.create(&self.writable(path)?, creating)
     }
 
     fn append(&self, path: &Path) -> io::Result<Box<dyn Upload>> {
-        self.posix.append(&self.writable(path)?)
+        Posix.append(&self.writable(path)?)
     }
 
-    fn mkdir(&self, dir: &Path) -> io::Result<()> {
-        self.posix.mkdir(&self.writable(dir)?)
+    fn mkdir(&self, dir: &Path, parents: bool) -> io::Result<()> {
+        Posix.mkdir(&self.writable(dir)?, parents)
     }
 
-    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        self.posix.rename(&self.renamable(from)?, &self.renamable(to)?)
+    fn rename(&self, from: &Path, to: &Path, replace: bool) -> io::Result<()> {
+        Posix.rename(&self.renamable(from)?, &self.renamable(to)?, replace)
     }
 
     fn remove(&self, path: &Path, recursive: bool) -> io::Result<()> {
-        self.posix.remove(&self.renamable(path)?, recursive)
+        Posix.remove(&self.renamable(path)?, recursive)
     }
 
     fn change(&self, path: &Path, change: Change) -> io::Result<()> {
-        self.posix.change(&self.writable(path)?, change)
+        Posix.change(&self.writable(path)?, change)
     }
 
-    fn allows(&self, path: &Path, to_write: bool) -> bool {
-        (!to_write || self.writable(path).is_ok()) && self.posix.allows(&self.real(path), to_write)
+    fn allows(&self, path: &Path, to_write: bool) -> io::Result<bool> {
+        Ok((!to_write || self.writable(path).is_ok())
+            && Posix.allows(&self.real(path), to_write)?)
     }
 
     fn space(&self, path: &Path) -> io::Result<Space> {
-        Ok(Space { uri: "hdfs:///".into(), ..self.posix.space(&self.real(path))? })
-    }
-
-    fn identity(&self, path: &Path) -> PathBuf {
-        self.posix.identity(&self.real(path))
-    }
-
-    fn name_in_jobs(&self, path: &Path) -> OsString {
-        self.real(path).into()
+        Ok(Space { uri: "hdfs:///".into(), ..Posix.space(&self.real(path))? })
     }
 }

@@ -8,11 +8,11 @@ use millrun_protocol::report::AttemptFailure;
 
 use crate::render;
 
-/// Set when a shim runs the job.
-static STAND_IN: OnceLock<PathBuf> = OnceLock::new();
+/// Set when a shim runs the job, to its stand-in if it uses one.
+static STAND_IN: OnceLock<Option<PathBuf>> = OnceLock::new();
 
-pub(super) fn start(stand_in: &Path) {
-    STAND_IN.get_or_init(|| stand_in.into());
+pub(super) fn start(stand_in: Option<&Path>) {
+    STAND_IN.get_or_init(|| stand_in.map(Into::into));
 }
 
 pub fn is_on() -> bool {
@@ -42,11 +42,13 @@ pub fn blame(failure: &AttemptFailure) {
     say!("Task Id : {}, Status : FAILED\n{}", failure.attempt, render::failure(failure));
 }
 
-/// A local path, as the job's user knows it.
-pub fn path(local: &str) -> String {
-    match STAND_IN.get().map(|stand_in| Path::new(local).strip_prefix(stand_in)) {
-        Some(Ok(inside)) => format!("hdfs:///{}", inside.display()),
-        Some(Err(_)) => format!("file://{local}"),
-        None => local.into(),
+/// A location, as the job's user knows it.
+pub fn path(location: &str) -> String {
+    let Some(stand_in) = STAND_IN.get().filter(|_| location.starts_with('/')) else {
+        return location.into();
+    };
+    match stand_in.as_ref().and_then(|dir| Path::new(location).strip_prefix(dir).ok()) {
+        Some(inside) => format!("hdfs:///{}", inside.display()),
+        None => format!("file://{location}"),
     }
 }

@@ -10,8 +10,9 @@ mod running;
 
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, bail, ensure};
 use millrun::model::JobId;
@@ -37,10 +38,16 @@ pub fn run(args: &[OsString]) -> Result<Outcome> {
     while let [option, _, rest @ ..] = args
         && (option == "--config" || option == "--loglevel")
     {
+        if option == "--config" {
+            let mut again = Command::new(std::env::current_exe()?);
+            again.arg("run-shim").arg(stand_in).arg(&*script).args(rest);
+            return Err(again.env("HADOOP_CONF_DIR", &args[1]).exec().into());
+        }
         args = rest;
     }
     let words: Vec<_> = args.iter().map(|arg| arg.to_str().unwrap_or_default()).collect();
-    let stand_in = || StandIn::at(Path::new(stand_in));
+    let has_hdfs = fs::configured_hdfs()?.is_some();
+    let stand_in = || (!has_hdfs).then(|| StandIn::at(Path::new(stand_in))).transpose();
 
     match (&*script, &words[..]) {
         (_, ["version", ..]) => print(&format!(
@@ -48,9 +55,10 @@ pub fn run(args: &[OsString]) -> Result<Outcome> {
             env!("CARGO_PKG_VERSION")
         )),
         ("hadoop", ["fs" | "dfs", ..]) | ("hdfs", ["dfs", ..]) => {
-            fs::run(Namespace::with_stand_in(stand_in()?)?, &args[1..]).map(Outcome::Done)
+            let names = stand_in()?.map_or_else(Namespace::configured, Namespace::with_stand_in)?;
+            fs::run(names, &args[1..]).map(Outcome::Done)
         }
-        ("hadoop" | "hdfs", ["dfsadmin", "-safemode", "get" | "leave" | "wait"]) => {
+        ("hadoop" | "hdfs", ["dfsadmin", "-safemode", "get" | "leave" | "wait"]) if !has_hdfs => {
             stand_in().and_then(|_| print("Safe mode is OFF"))
         }
         ("hadoop" | "yarn", ["jar", _, ..]) => {
@@ -98,9 +106,13 @@ fn check_is_streaming(jar: &OsStr) -> Result<()> {
     Ok(())
 }
 
-fn streaming(stand_in: StandIn, args: &[OsString]) -> Result<Outcome> {
-    log::start(stand_in.root());
-    let args = paths::translate(Namespace::with_stand_in(stand_in)?, args)?;
+/// With a real HDFS, and so no stand-in, paths mean to a job what they do to Hadoop.
+fn streaming(stand_in: Option<StandIn>, args: &[OsString]) -> Result<Outcome> {
+    log::start(stand_in.as_ref().map(StandIn::root));
+    let args = match stand_in {
+        Some(stand_in) => paths::translate(Namespace::with_stand_in(stand_in)?, args)?,
+        None => args.to_vec(),
+    };
     Ok(Outcome::Become(["streaming".into()].into_iter().chain(args).collect()))
 }
 

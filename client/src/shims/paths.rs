@@ -6,8 +6,9 @@ use std::path::Path;
 
 use anyhow::Result;
 use millrun::Settings;
+use millrun::store::glob::split_at_commas;
 
-use crate::fs::{DEFAULT_FS, Namespace, hadoop_user, split_at_commas};
+use crate::fs::{DEFAULT_FS, Namespace, hadoop_user};
 
 /// What an argument holds.
 #[derive(Clone, Copy, PartialEq, Eq)]

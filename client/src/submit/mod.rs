@@ -125,9 +125,9 @@ async fn plan_and_run(source: Source, options: GenericOptions) -> Result<ExitCod
 }
 
 /// What this machine's Hadoop configuration means for a job.
-fn machine_settings() -> Result<Settings> {
+pub fn machine_settings() -> Result<Settings> {
     let mut settings = Settings::default();
-    if let Some(uri) = millrun_remote::hdfs::configured_default()? {
+    if let Some(uri) = crate::fs::configured_hdfs()? {
         settings.set(settings::DEFAULT_FS, uri);
     }
     Ok(settings)

@@ -27,5 +27,5 @@ fn a_sound_file_is_counted_once_and_not_listed() {
 fn a_file_that_cannot_be_read_is_not_skipped() {
     let input = Input::new("in", "a\n").set(settings::SKIP_CORRUPT, true);
     std::fs::write(input.file.location.path(), "changed\n").unwrap();
-    assert!(input.lines(&[]).unwrap_err().to_string().contains("size or time differs"));
+    assert!(input.lines(&[]).unwrap_err().to_string().contains("has changed"));
 }

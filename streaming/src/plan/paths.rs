@@ -44,10 +44,5 @@ fn split_list<'a>(list: &'a OsStr, settings: &Settings) -> Vec<&'a OsStr> {
     if list.as_bytes().contains(&b',') && Location::resolve(list, settings).is_ok_and(exists) {
         return vec![list];
     }
-    let mut depth = 0;
-    let pieces = list.as_bytes().split(|&byte| {
-        depth += i32::from(byte == b'{') - i32::from(byte == b'}');
-        byte == b',' && depth <= 0
-    });
-    pieces.map(OsStr::from_bytes).collect()
+    store::glob::split_at_commas(list.as_bytes()).into_iter().map(OsStr::from_bytes).collect()
 }

@@ -117,6 +117,8 @@ impl<'a> Cluster<'a> {
     /// No job has files or processes left.
     #[track_caller]
     pub fn assert_idle(&self) {
+        let is_hidden = |name: &String| name.starts_with(".millrun");
+        wait_until("the job's files to go", || !self.sandbox.list("").iter().any(is_hidden));
         self.sandbox.assert_no_leftover_files();
         wait_until("staging to be empty", || self.sandbox.list("master/staging").is_empty());
         for name in self.trackers.keys() {

@@ -13,17 +13,21 @@ use tempfile::TempDir;
 
 use super::{MILLRUN, Process, Run, TEST_JOBS, wait_until};
 
-pub struct Sandbox(TempDir);
+pub struct Sandbox {
+    dir: TempDir,
+    /// Whether commands get the HADOOP_CONF_DIR that the tests were started with.
+    pub uses_hadoop: bool,
+}
 
 impl Sandbox {
     pub fn new() -> Self {
         let dir = TempDir::with_prefix_in("e2e-", env!("CARGO_TARGET_TMPDIR")).unwrap();
         fs::create_dir(dir.path().join("tmp")).unwrap();
-        Self(dir)
+        Self { dir, uses_hadoop: false }
     }
 
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
-        self.0.path().join(name)
+        self.dir.path().join(name)
     }
 
     pub fn write(&self, name: impl AsRef<Path>, contents: impl AsRef<[u8]>) {
@@ -57,10 +61,14 @@ impl Sandbox {
     /// Any program, to be run here with no cluster named.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(self.0.path()).env("TMPDIR", self.path("tmp")).env("LC_ALL", "C");
-        command.env("MILLRUN", MILLRUN).env("MILLRUN_TEST_SANDBOX", self.0.path());
+        command.current_dir(self.dir.path()).env("TMPDIR", self.path("tmp")).env("LC_ALL", "C");
+        command.env("MILLRUN", MILLRUN).env("MILLRUN_TEST_SANDBOX", self.dir.path());
         for name in ["MILLRUN_JOBTRACKER", "MILLRUN_SECRET_FILE", "MILLRUN_LOG", "RUST_BACKTRACE"] {
             command.env_remove(name);
+        }
+        // Or plain paths would be in the developer's own HDFS.
+        if !self.uses_hadoop {
+            command.env_remove("HADOOP_CONF_DIR").env_remove("HADOOP_HOME");
         }
         command
     }
@@ -140,7 +148,7 @@ impl Sandbox {
 
     /// The processes that were started here, by the test or by one another.
     pub fn processes(&self) -> Vec<u32> {
-        let mark = format!("MILLRUN_TEST_SANDBOX={}\0", self.0.path().display());
+        let mark = format!("MILLRUN_TEST_SANDBOX={}\0", self.dir.path().display());
         let is_marked = |pid: &u32| {
             let environment = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
             memchr::memmem::find(&environment, mark.as_bytes()).is_some()

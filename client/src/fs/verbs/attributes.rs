@@ -6,12 +6,12 @@ use std::time::SystemTime;
 use anyhow::{Context, Result, bail};
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
+use millrun::store::{Change, Status};
 
 use super::copy::Sink;
 use crate::fs::call::{Call, Misuse};
 use crate::fs::place::{Entry, NOT_FOUND, Place};
 use crate::fs::shell::Shell;
-use crate::fs::system::{Change, Status};
 use crate::fs::{glob, mode};
 
 pub fn chmod(shell: &mut Shell, call: &Call) -> Result<()> {
@@ -25,20 +25,23 @@ pub fn chown(shell: &mut Shell, call: &Call) -> Result<()> {
     let (owners, paths) = call.split_first("owner", Some)?;
     let (user, group) = owners.split_once(':').unwrap_or((owners, ""));
     let [user, group] = [user, group].map(|name| Some(name).filter(|it| !it.is_empty()));
-    change_all(shell, call, paths, |_| Change::Owner { user, group })
+    change_all(shell, call, paths, |_| Change::Owner {
+        user: user.map(Into::into),
+        group: group.map(Into::into),
+    })
 }
 
 pub fn chgrp(shell: &mut Shell, call: &Call) -> Result<()> {
     let (group, paths) = call.split_first("group", Some)?;
-    change_all(shell, call, paths, |_| Change::Owner { user: None, group: Some(group) })
+    change_all(shell, call, paths, |_| Change::Owner { user: None, group: Some(group.into()) })
 }
 
 /// With `-R`, links within a tree are left alone, so that the change stays in the tree.
-fn change_all<'a>(
+fn change_all(
     shell: &mut Shell,
     call: &Call,
     paths: &[OsString],
-    change: impl Fn(&Status) -> Change<'a>,
+    change: impl Fn(&Status) -> Change,
 ) -> Result<()> {
     shell.each_match(paths, |shell, top| {
         shell.walk(&top, &mut |_, Entry { place, status }| {
@@ -112,7 +115,9 @@ fn matches_or_new(shell: &Shell, text: &OsStr, may_create: bool) -> Result<Vec<E
         return Ok(matches);
     }
     let place = shell.names.place(text)?;
-    place.parent().look()?.ok_or_else(|| place.error(NOT_FOUND))?;
+    if !place.implies_directories() {
+        place.parent().look()?.ok_or_else(|| place.error(NOT_FOUND))?;
+    }
     Sink::create(&place, false)?.finish()?;
     Ok(vec![place.existing()?])
 }

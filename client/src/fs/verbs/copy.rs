@@ -1,16 +1,21 @@
 //! Verbs that copy, within a file system or between two.
 
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::io::{self, ErrorKind};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail};
+use millrun::store::{Change, Creating, Status, Upload};
+use rayon::prelude::*;
 
 use super::target::Target;
-use crate::fs::call::Call;
+use crate::fs::call::{Call, Misuse};
 use crate::fs::namespace::Namespace;
 use crate::fs::place::{EXISTS, Entry, IS_DIR, NOT_DIR, Place};
 use crate::fs::shell::{Shell, pour};
-use crate::fs::system::{Change, Status, Upload};
+
+/// Files that are copied at once, unless `-t` says otherwise.
+const THREADS: usize = 8;
 
 pub fn cp(shell: &mut Shell, call: &Call) -> Result<()> {
     let names = shell.names.clone();
@@ -53,54 +58,109 @@ fn transfer(
     let (sources, target) = Target::split(call);
     let sources = shell.expand_in(source_names, sources)?;
     let target = Target::new(target_names, target, sources.len(), call.has("-f"))?;
-    shell.each(sources, |shell, source| {
-        let (from, to) = (&source.place, target.place_for(&source.place));
-        check_apart(from, &to)?;
-        let had_failed = std::mem::take(&mut shell.has_failed);
-        let outcome = copy(shell, call, &source, &to);
-        let is_whole = !shell.has_failed;
-        shell.has_failed |= had_failed;
-        outcome.and_then(|()| if is_whole { then(from) } else { Ok(()) })
-    })
+    let threads = call.value("-t").map_or(Ok(THREADS), str::parse);
+    let threads = threads.context(Misuse("-t takes a number".into()))?;
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.clamp(1, 256)).build()?;
+    let mut sources = sources.into_iter().peekable();
+    while sources.peek().is_some() {
+        // Sources of one name go to one place, and so must take turns.
+        let mut names = HashSet::new();
+        let batch =
+            std::iter::from_fn(|| sources.next_if(|it| names.insert(it.place.name().to_owned())));
+        let trees: Vec<_> = batch.map(|source| Tree::prepare(source, &target)).collect();
+        let copy = |tree: Tree| tree.copy_files(call).finish(call);
+        for (source, errors) in pool.install(|| trees.into_par_iter().map(copy).collect::<Vec<_>>())
+        {
+            let last_step = errors.is_empty().then(|| then(&source).err()).flatten();
+            errors.iter().chain(&last_step).for_each(|error| shell.report(error));
+        }
+    }
+    Ok(())
+}
+
+/// One source, and all that is in it.
+struct Tree {
+    source: Place,
+    /// Each with its copy's place. A directory comes after what it holds.
+    files: Vec<(Entry, Place)>,
+    dirs: Vec<(Entry, Place)>,
+    errors: Vec<anyhow::Error>,
+}
+
+impl Tree {
+    /// Creates the directories, and lists the files.
+    fn prepare(source: Entry, target: &Target) -> Self {
+        let (from, to) = (source.place.clone(), target.place_for(&source.place));
+        let mut tree =
+            Self { source: from, files: Vec::new(), dirs: Vec::new(), errors: Vec::new() };
+        let outcome = check_apart(&tree.source, &to).and_then(|()| tree.add(source, to));
+        tree.errors.extend(outcome.err());
+        tree
+    }
+
+    fn add(&mut self, source: Entry, to: Place) -> Result<()> {
+        if !source.status.is_dir {
+            self.files.push((source, to));
+            return Ok(());
+        }
+        let children = source.children()?;
+        if to.look()?.is_some_and(|found| !found.status.is_dir) {
+            return Err(to.error(NOT_DIR));
+        }
+        if children.is_empty() || !to.implies_directories() {
+            to.ask(|system, dir| system.mkdir(dir, true))?;
+        }
+        for child in children {
+            let place = to.join(child.place.name());
+            let outcome = self.add(child, place);
+            self.errors.extend(outcome.err());
+        }
+        self.dirs.push((source, to));
+        Ok(())
+    }
+
+    fn copy_files(mut self, call: &Call) -> Self {
+        let copy = |(source, to): &(Entry, Place)| {
+            let mut sink = Sink::create(to, call.has("-f"))?;
+            sink.add(source).and_then(|()| sink.finish())?;
+            preserve(call, &source.status, to)
+        };
+        self.errors.par_extend(self.files.par_iter().filter_map(|file| copy(file).err()));
+        self
+    }
+
+    fn finish(mut self, call: &Call) -> (Place, Vec<anyhow::Error>) {
+        let preserved = self.dirs.iter().map(|(source, to)| preserve(call, &source.status, to));
+        self.errors.extend(preserved.filter_map(Result::err));
+        (self.source, self.errors)
+    }
 }
 
 /// Links, and the stand-in for HDFS, give one place several names.
 fn check_apart(from: &Place, to: &Place) -> Result<()> {
-    let identity = |place: &Place| place.system.identity(&place.path);
-    match identity(to).strip_prefix(identity(from)) {
+    let (source, target) = (from.identity(), to.identity());
+    match target.path().strip_prefix(source.path()) {
+        _ if source.store() != target.store() => Ok(()),
         Ok(rest) if rest.as_os_str().is_empty() => bail!("`{from}' to `{to}': are identical"),
         Ok(_) => bail!("`{from}' to `{to}': is a subdirectory of itself"),
         Err(_) => Ok(()),
     }
 }
 
-fn copy(shell: &mut Shell, call: &Call, source: &Entry, to: &Place) -> Result<()> {
-    if source.status.is_dir {
-        let children = source.children()?;
-        if to.look()?.is_some_and(|found| !found.status.is_dir) {
-            return Err(to.error(NOT_DIR));
-        }
-        to.ask(|system, dir| system.mkdir(dir))?;
-        shell.each(children, |shell, it| copy(shell, call, &it, &to.join(it.place.name())))?;
-    } else {
-        let mut sink = Sink::create(to, call.has("-f"))?;
-        sink.add(source)?;
-        sink.finish()?;
-    }
-    if call.has("-p") { preserve(&source.status, to) } else { Ok(()) }
-}
-
-fn preserve(status: &Status, to: &Place) -> Result<()> {
-    to.ask(|system, path| {
-        let (user, group) = (Some(status.owner.as_str()), Some(status.group.as_str()));
-        match system.change(path, Change::Owner { user, group }) {
+/// Does what `-p` asks for, as far as the file system has such attributes.
+fn preserve(call: &Call, status: &Status, to: &Place) -> Result<()> {
+    let changes = [
+        Change::Owner { user: Some(status.owner.clone()), group: Some(status.group.clone()) },
+        Change::Times { modified: Some(status.modified), accessed: Some(status.accessed) },
+        Change::Mode(status.mode),
+    ];
+    changes.into_iter().filter(|_| call.has("-p")).try_for_each(|change| {
+        let is_owner = matches!(change, Change::Owner { .. });
+        to.ask(|system, path| match system.change(path, change) {
             // As with `cp -p`, someone who cannot give files away keeps them.
-            Err(cause) if cause.kind() == ErrorKind::PermissionDenied => {}
-            outcome => outcome?,
-        }
-        let (modified, accessed) = (Some(status.modified), Some(status.accessed));
-        system.change(path, Change::Times { modified, accessed })?;
-        system.change(path, Change::Mode(status.mode))
+            Err(cause) if is_owner || cause.kind() == ErrorKind::Unsupported => Ok(()),
+            outcome => outcome,
+        })
     })
 }
 
@@ -164,7 +224,11 @@ impl<'a> Sink<'a> {
         if place.look()?.is_some_and(|found| found.status.is_dir || !overwrite) {
             return Err(place.error(EXISTS));
         }
-        Ok(Self { upload: place.ask(|system, path| system.create(path, overwrite))?, place })
+        Ok(Self {
+            upload: place
+                .ask(|system, path| system.create(path, Creating { overwrite, parents: true }))?,
+            place,
+        })
     }
 
     fn write(&mut self, bytes: &[u8]) -> Result<()> {

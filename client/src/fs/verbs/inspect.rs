@@ -38,6 +38,8 @@ fn field(letter: char, Entry { place, status }: &Entry) -> OsString {
         'b' => status.len.to_string(),
         'F' => if status.is_dir { "directory" } else { "regular file" }.into(),
         'g' => status.group.clone(),
+        // Hadoop's figure for a file that is not stored in blocks.
+        'o' if status.block_bytes == 0 && status.replication > 0 => (32 << 20).to_string(),
         'o' => status.block_bytes.to_string(),
         'r' => status.replication.to_string(),
         'u' => status.owner.clone(),
@@ -60,8 +62,8 @@ pub fn test(shell: &mut Shell, call: &Call) -> Result<()> {
         "-f" => !status.is_dir,
         "-s" => status.len > 0,
         "-z" => status.len == 0,
-        "-r" => place.system.allows(&place.path, false),
-        "-w" => place.system.allows(&place.path, true),
+        "-r" => place.system.allows(&place.path, false).unwrap_or(false),
+        "-w" => place.system.allows(&place.path, true).unwrap_or(false),
         _ => true,
     };
     let pattern = &call.operands[0];

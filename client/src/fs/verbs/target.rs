@@ -29,6 +29,7 @@ impl Target {
         let last_name = text.as_encoded_bytes().rsplit(|&byte| byte == b'/').next();
         let must_be_dir = sources > 1 || matches!(last_name, Some(b"" | b"." | b".."));
         match &glob::expand(names, text)?[..] {
+            [] if place.implies_directories() => Ok(Self { place, is_dir: must_be_dir }),
             [] if must_be_dir || place.parent().look()?.is_none() => Err(place.error(NOT_FOUND)),
             [] => Ok(Self { place, is_dir: false }),
             [file] if !file.status.is_dir && sources > 1 => Err(file.place.error(NOT_DIR)),

@@ -15,10 +15,12 @@ pub fn mkdir(shell: &mut Shell, call: &Call) -> Result<()> {
             Some(found) if !found.status.is_dir => return Err(place.error(NOT_DIR)),
             Some(_) if call.has("-p") || shell.names.is_ready_made(&place) => return Ok(()),
             Some(_) => return Err(place.error(EXISTS)),
-            None if !call.has("-p") => drop(place.parent().existing()?),
+            None if !call.has("-p") && !place.implies_directories() => {
+                drop(place.parent().existing()?)
+            }
             None => {}
         }
-        place.ask(|system, dir| system.mkdir(dir))
+        place.ask(|system, dir| system.mkdir(dir, true))
     })
 }
 
@@ -37,7 +39,7 @@ pub fn mv(shell: &mut Shell, call: &Call) -> Result<()> {
         if to.path.starts_with(&from.path) {
             return Err(anyhow!("`{from}' to `{to}': is a subdirectory of itself"));
         }
-        from.ask(|system, path| system.rename(path, &to.path))
+        from.ask(|system, path| system.rename(path, &to.path, false))
     })
 }
 

@@ -1,0 +1,12 @@
+//! Jobs and `millrun fs` on each kind of storage.
+
+mod client_only;
+mod suite;
+
+use crate::harness::Sandbox;
+
+#[test]
+fn the_suite_passes_on_a_posix_file_system() {
+    let sandbox = Sandbox::new();
+    suite::run(&sandbox, &format!("file://{}", sandbox.path("store").display()));
+}
