@@ -60,6 +60,16 @@ def python_with(name: str, *requirements: str) -> Path:
     return python
 
 
+def seaweedfs() -> Path:
+    """SeaweedFS's one program, from conda-forge."""
+    folder, package = TARGET / "seaweedfs", "seaweedfs=4.18"
+    with installing(folder, package) as needed:
+        if needed:
+            channel = ["--override-channels", "-c", "conda-forge"]
+            run("micromamba", "create", "-qy", "-p", folder / "env", *channel, package)
+    return folder / "env/bin/weed"
+
+
 def hadoop_jars() -> Path:
     """A folder with the jars of Apache Hadoop's client and streaming module."""
     folder = TARGET / "hadoop/jars"
