@@ -123,7 +123,7 @@ fn links_are_read_through_but_not_changed_through() {
     assert_eq!(printed(&sandbox, script), "kept\nDeleted dir/link\n-rw-r--r--\n");
 
     sandbox.shell("ln -s . dir/loop");
-    sandbox.run("fs -du dir").failed_saying(&["Links back to its parent"]);
+    sandbox.run("fs -du dir").failed_saying(&["links back to its parent"]);
 }
 
 #[test]
