@@ -15,6 +15,8 @@ use super::{Core, Effect};
 /// How long a tracker whose connection has closed has to come back.
 const RECONNECT_GRACE_MS: u64 = 500;
 
+const MAX_DEPARTED: usize = 10_000;
+
 impl Core {
     pub(super) fn on_heartbeat(&mut self, beat: Heartbeat) {
         let (id, may_be_held) = (beat.tracker, beat.may_be_held());
@@ -22,7 +24,9 @@ impl Core {
         if last_beat.is_some_and(|last| beat.number < last) {
             return;
         }
-        if last_beat.is_none() && beat.hello.is_none() {
+        // A hello from before the tracker was given up no longer says what it has.
+        let is_stale = self.departed.get(&id).is_some_and(|&last| beat.number <= last);
+        if last_beat.is_none() && (beat.hello.is_none() || is_stale) {
             let reply = BeatReply::SayHello;
             return self.cluster.effects.push(Effect::Reply {
                 tracker: id,
@@ -116,6 +120,10 @@ impl Core {
         let cause = if tracker.is_connected() { "it is silent" } else { "its connection closed" };
         log::warn!("tracker {} is lost: {cause}", tracker.info.name);
         let jobs: BTreeSet<JobId> = tracker.jobs.clone();
+        self.departed.insert(id, tracker.last_beat);
+        if self.departed.len() > MAX_DEPARTED {
+            self.departed.pop_first();
+        }
         for job in jobs {
             self.with_job(job, |job, cluster| job.on_tracker_lost(id, cluster));
         }

@@ -69,6 +69,8 @@ pub struct Core {
     touched: BTreeSet<JobId>,
     history: BTreeMap<JobId, JobReport>,
     history_order: VecDeque<JobId>,
+    /// The last beat of trackers that have been given up.
+    departed: BTreeMap<TrackerId, u64>,
     tracker_expiry_ms: u64,
 }
 
@@ -82,6 +84,7 @@ impl Core {
             touched: BTreeSet::new(),
             history: BTreeMap::new(),
             history_order: VecDeque::new(),
+            departed: BTreeMap::new(),
             tracker_expiry_ms,
         }
     }

@@ -13,10 +13,20 @@ const TRACKERS: [&str; 5] =
 fn promises_hold_and_jobs_end_under_any_faults() {
     let seeds = std::env::var("MILLRUN_SEEDS").unwrap_or_else(|_| "0..1000".into());
     let (first, end) = seeds.split_once("..").expect("MILLRUN_SEEDS is FIRST..END");
-    for seed in first.parse().unwrap()..end.parse().unwrap() {
-        let outcome = std::panic::catch_unwind(|| simulate(seed));
-        assert!(outcome.is_ok(), "repeat this with MILLRUN_SEEDS={seed}..{}", seed + 1);
-    }
+    let fails = |&seed: &u64| std::panic::catch_unwind(|| simulate(seed)).is_err();
+    let failed: Vec<u64> =
+        (first.parse().unwrap()..end.parse().unwrap()).filter(fails).take(10).collect();
+    assert!(failed.is_empty(), "these seeds fail: {failed:?}");
+}
+
+#[test]
+fn a_repeated_hello_does_not_bring_back_a_tracker_as_it_once_was() {
+    simulate(1_216);
+}
+
+#[test]
+fn a_reduce_that_ran_without_a_tolerated_map_does_not_outlive_the_record_of_that() {
+    [5_094, 7_546].into_iter().for_each(simulate);
 }
 
 fn simulate(seed: u64) {

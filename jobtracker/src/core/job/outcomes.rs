@@ -95,14 +95,25 @@ impl Job {
 
     fn replace_winner(&mut self, task: TaskId, new: Option<Winner>, cluster: &mut Cluster) {
         self.set_holder(task, None, cluster);
-        // The index is mixed in, so that two maps cannot cancel out by swapping their output.
-        let part = |winner: &Winner| {
-            xxhash_rust::xxh3::xxh3_64_with_seed(&winner.digest.to_le_bytes(), task.index.into())
-        };
-        let new_part = new.as_ref().map_or(0, part);
+        let before = self.digest_part(task);
         let old = std::mem::replace(&mut self.tasks[task].winner, new.map(Box::new));
         old.iter().for_each(|old| self.tally.take_back(&old.counters));
-        let change = new_part ^ old.as_deref().map_or(0, part);
+        self.update_digest(task, before, cluster);
+    }
+
+    /// A map's share of the job's digest. One that has yet to run has a share too, so that no reduce
+    /// counts if it ran without the map and the record of why has been lost.
+    fn digest_part(&self, id: TaskId) -> u64 {
+        let task = &self.tasks[id];
+        let output = task.winner.as_ref().map(|winner| winner.digest.to_le_bytes());
+        let no_output = [u8::from(task.is_given_up)];
+        let state = output.as_ref().map_or(&no_output[..], |digest| digest);
+        // The index is mixed in, so that two maps cannot cancel out by swapping their output.
+        xxhash_rust::xxh3::xxh3_64_with_seed(state, id.index.into())
+    }
+
+    fn update_digest(&mut self, task: TaskId, part_before: u64, cluster: &mut Cluster) {
+        let change = part_before ^ self.digest_part(task);
         if task.kind == TaskKind::Map && change != 0 {
             self.digest ^= change;
             self.restart_reduces(task, cluster);
@@ -118,7 +129,7 @@ impl Job {
         for index in 0..self.reduces() {
             let reduce = self.id().task(TaskKind::Reduce, index);
             self.replace_winner(reduce, None, cluster);
-            self.set_given_up(reduce, false);
+            self.set_given_up(reduce, false, cluster);
             self.kill_attempts_of(reduce, cluster);
         }
     }
@@ -141,10 +152,12 @@ impl Job {
         }
     }
 
-    fn set_given_up(&mut self, task: TaskId, is_given_up: bool) {
+    fn set_given_up(&mut self, task: TaskId, is_given_up: bool, cluster: &mut Cluster) {
+        let before = self.digest_part(task);
         let was = std::mem::replace(&mut self.tasks[task].is_given_up, is_given_up);
         let count = &mut self.tasks[task.kind].given_up;
         *count = *count + u32::from(is_given_up) - u32::from(was);
+        self.update_digest(task, before, cluster);
     }
 
     pub(super) fn accept_failure(&mut self, failure: AttemptFailure, cluster: &mut Cluster) {
@@ -165,7 +178,7 @@ impl Job {
         let is_tolerated = u64::from(stage.given_up + 1) * 100
             <= u64::from(policy.failures_percent) * u64::from(stage.total());
         if is_tolerated || (task.kind, task.index) == (TaskKind::Cleanup, ABORT) {
-            self.set_given_up(task, true);
+            self.set_given_up(task, true, cluster);
             self.replace_winner(task, None, cluster);
             self.kill_attempts_of(task, cluster);
         } else {
@@ -243,7 +256,7 @@ impl Job {
             return;
         }
         if (task.kind, task.index) == (TaskKind::Cleanup, ABORT) {
-            self.set_given_up(task, true);
+            self.set_given_up(task, true, cluster);
             self.kill_attempts_of(task, cluster);
         } else {
             let launches = self.tasks[task].launches;
