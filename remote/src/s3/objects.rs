@@ -104,11 +104,16 @@ impl Bucket {
         if_found(self.0.call(Request::new(Method::DELETE, key)).await).map(drop)
     }
 
-    /// Deletes `keys`, which start with `prefix`, and then the folders from theirs up to it. Some
-    /// servers keep real directories, and would go on listing the empty ones.
-    pub async fn delete_tree(&self, prefix: &str, keys: &[String]) -> io::Result<()> {
+    /// `keys` are all that start with `prefix`.
+    pub(super) async fn delete_tree(&self, prefix: &str, keys: &[String]) -> io::Result<()> {
         let files = keys.iter().filter(|key| !key.ends_with('/'));
         in_parallel(files.map(|key| self.delete(key))).await?;
+        self.delete_folders(prefix, keys).await
+    }
+
+    /// Deletes the markers of the folders from those of `keys` up to `prefix`, also where there is
+    /// none: some servers keep real directories, and would go on listing the empty ones.
+    pub async fn delete_folders(&self, prefix: &str, keys: &[String]) -> io::Result<()> {
         let folders = keys.iter().map(String::as_str).chain([prefix]).flat_map(|key| {
             let ends = key.match_indices('/').map(|(at, _)| at + 1).enumerate();
             ends.filter(|&(_, end)| end >= prefix.len())

@@ -1,5 +1,7 @@
 //! Makes a job's output appear whole or not at all, with the files of the attempts that won.
 
+mod claim;
+mod multipart;
 mod rename;
 #[cfg(test)]
 mod tests;
@@ -10,14 +12,16 @@ use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use millrun::model::{AttemptId, JobId, Location};
+use millrun::model::{AttemptId, JobId, Location, Store};
 use millrun::runner::protocol::OutputFile;
 use serde::{Deserialize, Serialize};
 
+use self::multipart::ByMultipart;
 pub use self::rename::ByRename;
 use crate::stores;
 
 const SUCCESS: &str = "_SUCCESS";
+const SUPERSEDED: &str = "a newer JobTracker has taken this job over";
 
 /// The files of the attempts that won.
 pub type Manifest = Vec<AttemptFiles>;
@@ -62,8 +66,11 @@ pub trait Committer: Send + Sync {
 impl Destination {
     /// Uses this process's own access to the output's file system.
     pub fn committer(&self) -> Result<Box<dyn Committer>> {
-        let system = stores::open(&self.output).with_context(|| cannot_use(&self.output))?;
-        Ok(Box::new(ByRename::new(self, system)))
+        let failure = || cannot_use(&self.output);
+        Ok(match self.output.store() {
+            Store::S3(bucket) => Box::new(ByMultipart::new(self, bucket).with_context(failure)?),
+            _ => Box::new(ByRename::new(self, stores::open(&self.output).with_context(failure)?)),
+        })
     }
 
     /// Has the job's files until they are committed by a rename.
@@ -84,7 +91,7 @@ impl Destination {
 
 pub fn check_absent(output: &Location) -> Result<()> {
     match stores::open(output).map(|system| system.stat(output.path())) {
-        Ok(Ok(_)) => Err(already_exists(output)),
+        Ok(Ok(_)) => Err(ByMultipart::rival(output).unwrap_or_else(|| already_exists(output))),
         Ok(Err(cause)) if cause.kind() == ErrorKind::NotFound => Ok(()),
         Ok(Err(cause)) | Err(cause) => Err(cause).with_context(|| cannot_use(output)),
     }

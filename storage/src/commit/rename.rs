@@ -21,8 +21,8 @@ use millrun::runner::protocol::OutputFile;
 use millrun::store::{Change, Creating, FileSystem, Status};
 
 use super::{
-    Committer, Destination, FilesByName, Manifest, SUCCESS, Written, already_exists, crash_point,
-    files_by_name,
+    Committer, Destination, FilesByName, Manifest, SUCCESS, SUPERSEDED, Written, already_exists,
+    crash_point, files_by_name,
 };
 use crate::{files, stores};
 
@@ -153,7 +153,7 @@ impl ByRename {
         let names = entries.iter().filter_map(|(name, _)| name.to_str());
         let owners = names.filter_map(|name| name.strip_prefix(COMMIT_PREFIX)?.parse().ok());
         let Some(owner): Option<u64> = owners.max() else { return Ok(None) };
-        ensure!(owner <= epoch, "a newer JobTracker has taken this job over");
+        ensure!(owner <= epoch, SUPERSEDED);
         let (found, own) = (self.commit_dir(owner), self.commit_dir(epoch));
         match (owner < epoch).then(|| self.rename(&found, &own)) {
             Some(Err(_)) if self.stat(&found)?.is_none() => self.take_over(epoch),
