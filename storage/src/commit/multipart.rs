@@ -234,7 +234,6 @@ impl ByMultipart {
         let records = self.records().await?;
         self.abort_all(records.values().flatten()).await?;
         self.abort_unrecorded(&[]).await?;
-        crash_point("aborted");
         let keys: Vec<_> = records.values().flatten().map(|upload| upload.key.clone()).collect();
         in_parallel(keys.iter().map(|key| self.bucket.delete(key))).await?;
         self.delete_records(records.into_keys()).await?;
@@ -247,9 +246,9 @@ impl ByMultipart {
         let records = self.records().await?;
         self.abort_all(records.values().flatten()).await?;
         self.delete_records(records.into_keys()).await?;
-        // Unless another job has the output by now. Removing it took the records, not the uploads.
+        // Whoever removed the whole output took the records, but not the uploads.
         let open = self.bucket.open_uploads(&self.prefix).await.unwrap_or_default();
-        if !open.is_empty() && self.claim.holder().await?.is_none() {
+        if !open.is_empty() && self.bucket.objects(&self.prefix, 1).await?.is_empty() {
             self.abort_all(&open).await?;
         }
         Ok(())
