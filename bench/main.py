@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import provision
-from bench import cluster, cpu_share, faults, report
+from bench import cluster, cpu_share, faults, report, s3
 from bench.contestants import Contestant, GnuSort, Hadoop, Library, Millrun
 from bench.race import race
 from bench.workloads import DEFAULT_WORKLOADS, PYTHON_WORDCOUNT, WORKLOADS, Job, Workload, dataset
@@ -57,7 +57,10 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--millrun", metavar="PATH", help="time this binary; do not build one")
     parser.add_argument("--faults", action="store_true", help="time faults, and race nobody")
     parser.add_argument("--soak", action="store_true", help="run 10,000 tiny jobs on a cluster")
+    parser.add_argument("--s3", action="store_true", help="keep input and output on an S3 server")
     options = parser.parse_args()
+    if options.s3:
+        options.contestants = [name for name in options.contestants if name in s3.CONTESTANTS]
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
     return options
@@ -95,9 +98,10 @@ def main() -> None:
     python_job = jobs.pop(PYTHON_WORDCOUNT.name, None)
 
     with ExitStack() as daemons:
+        run = daemons.enter_context(s3.started(millrun)).race if options.s3 else race
         contestants = [enter(name, millrun, daemons) for name in dict.fromkeys(options.contestants)]
         setting = report.setting(contestants)
-        times = {name: race(job, contestants, options.rounds) for name, job in jobs.items()}
+        times = {name: run(job, contestants, options.rounds) for name, job in jobs.items()}
 
     if results := {name: seconds for name, seconds in times.items() if seconds}:
         print(report.table(results, contestants), end="\n\n")

@@ -16,7 +16,12 @@ from bench.process import Command, run_quietly
 from bench.workloads import Job, parts
 
 
-def race(job: Job, contestants: list[Contestant], rounds: int) -> dict[str, float]:
+def race(
+    job: Job,
+    contestants: list[Contestant],
+    rounds: int,
+    timer: Callable[[Command, Path], float] | None = None,
+) -> dict[str, float]:
     """The median seconds of each contestant that takes part."""
     commands = {each.name: command for each in contestants if (command := each.command(job))}
     if not commands:
@@ -26,7 +31,7 @@ def race(job: Job, contestants: list[Contestant], rounds: int) -> dict[str, floa
     # Taking turns spreads the machine's slow spells over all contestants.
     for label in ["warm-up", *(f"round {n + 1}" for n in range(rounds))]:
         for name, command in commands.items():
-            seconds = time_command(command, job.output)
+            seconds = (timer or time_command)(command, job.output)
             checker.check(name)
             times[name].append(seconds)
             print(f"{job.workload.name}, {label}: {name} {seconds:.3f} s", file=sys.stderr)

@@ -1,5 +1,6 @@
 """Run a workload in Polars. Arguments: QUERY OUTPUT INPUT..."""
 
+import os
 import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -11,9 +12,22 @@ VISITS = dict.fromkeys(["address", "url", "day", "cents", "agent"], pl.String) |
 PAGES = dict.fromkeys(["url", "rank"], pl.String)
 
 
+def access(folder: str) -> dict[str, str] | None:
+    """Spelled out, so that Polars looks for no other credentials."""
+    if not folder.startswith("s3://"):
+        return None
+    names = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_ENDPOINT_URL", "AWS_REGION"]
+    return {name.lower(): os.environ[name] for name in names} | {"aws_allow_http": "true"}
+
+
 def scan(folder: str, schema: Mapping[str, type[pl.DataType]]) -> pl.LazyFrame:
     return pl.scan_csv(
-        f"{folder}/part-*", schema=schema, separator="\t", has_header=False, quote_char=None
+        f"{folder}/part-*",
+        schema=schema,
+        separator="\t",
+        has_header=False,
+        quote_char=None,
+        storage_options=access(folder),
     )
 
 
@@ -22,7 +36,7 @@ def sort(lines: str) -> pl.LazyFrame:
 
 
 def wordcount(text: str) -> pl.LazyFrame:
-    lines = pl.scan_lines(f"{text}/part-*", name="line")
+    lines = pl.scan_lines(f"{text}/part-*", name="line", storage_options=access(text))
     words = lines.select(word=pl.col("line").str.split(" ")).explode("word")
     return words.group_by("word").len().sort("word")
 
@@ -44,9 +58,14 @@ def main(name: str, output: str, *inputs: str) -> None:
         "sum": total,
         "join": join,
     }
-    Path(output).mkdir()
+    if not access(output):
+        Path(output).mkdir()
     queries[name](*inputs).sink_csv(
-        f"{output}/part-00000", separator="\t", include_header=False, quote_style="never"
+        f"{output}/part-00000",
+        separator="\t",
+        include_header=False,
+        quote_style="never",
+        storage_options=access(output),
     )
 
 
