@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, ensure};
 
+use crate::input::Glances;
 use crate::model::{AttemptId, Counters, Location, Settings};
 use crate::runner::protocol::{JobContext, Progress};
 
@@ -26,6 +27,7 @@ pub struct Task {
     pub(crate) cache_dir: PathBuf,
     /// Whether it takes only a few records of each range, to sample keys.
     pub(crate) is_glancing: bool,
+    pub(crate) glances: Glances,
     /// Whether its files are the job's output itself, and not a copy for the tracker to upload.
     pub(crate) writes_in_place: bool,
     counters: Mutex<CounterSet>,
@@ -134,6 +136,7 @@ impl Task {
             cache: BTreeMap::new(),
             cache_dir: std::env::current_dir().unwrap_or_default(),
             is_glancing: false,
+            glances: Glances::default(),
             writes_in_place: true,
             counters: Mutex::default(),
             status: Mutex::default(),

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use anyhow::Result;
 
 use crate::Task;
-use crate::input::{InputFile, InputFormat, Planning, Range, Split, read_range};
+use crate::input::{Glances, InputFile, InputFormat, Planning, Range, Split, read_range};
 use crate::model::counters::MAP_INPUT_RECORDS;
 
 /// The part of an input that does not depend on what its mapper writes to.
@@ -61,7 +61,10 @@ pub fn read_records<F: InputFormat>(
     task: &Task,
     mut each: impl FnMut(F::Record<'_>) -> Result<()>,
 ) -> Result<()> {
-    for portion in portions {
+    for (index, portion) in portions.iter().enumerate() {
+        if task.is_glancing && index % Glances::AT_ONCE == 0 {
+            task.glances.open(portions[index..].iter().take(Glances::AT_ONCE).map(|it| &it.range));
+        }
         let mut records = 0;
         let outcome = read_range(format, &portion.range, task, |record| {
             each(record)?;

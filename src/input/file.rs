@@ -77,7 +77,9 @@ impl<'a> FileReader<'a> {
         // A sample takes a few records, and what lies before the range is only looked at.
         let is_glance = task.is_glancing || position < range.start;
         let end = if is_glance { position } else { range.end() };
-        let file = range.input_file()?.open(position..end)?;
+        let input = range.input_file()?;
+        let file =
+            task.glances.take(input, position).map_or_else(|| input.open(position..end), Ok)?;
         let bytes_read = task.counter(counters::BYTES_READ.0, counters::BYTES_READ.1);
         Ok(Self { file, position, range, task, bytes_read })
     }

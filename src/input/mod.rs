@@ -3,6 +3,7 @@
 mod binary;
 mod delimited;
 mod file;
+mod glances;
 mod lines;
 mod listing;
 mod locality;
@@ -22,6 +23,7 @@ mod xml_pattern;
 use anyhow::Result;
 pub use binary::{EncodedPairs, SequenceFiles, WholeFiles};
 pub use file::FileReader;
+pub(crate) use glances::Glances;
 #[doc(hidden)]
 pub use lines::LineReader;
 #[doc(hidden)]
