@@ -259,7 +259,7 @@ impl ByMultipart {
         Ok(())
     }
 
-    /// Those whose ids were lost to a crash or a broken connection. They hold no data, so it is no
+    /// Those whose ids were lost to a crash or a broken connection. They do no harm, so it is no
     /// failure if this user may not list them.
     async fn abort_unrecorded(&self, kept: &[Multipart]) -> Result<()> {
         let kept: BTreeSet<_> = kept.iter().map(|upload| &upload.id).collect();
