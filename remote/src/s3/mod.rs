@@ -41,6 +41,7 @@ impl Bucket {
         let mut open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
         if !open.contains_key(name) {
             // Fails only if it has been done before.
+            #[expect(deprecated, reason = "the post-quantum provider is a much larger C build")]
             let _ = rustls::crypto::ring::default_provider().install_default();
             let config = Config::load(name, &|variable| std::env::var(variable).ok())?;
             open.insert(name.into(), Self(Client::new(config)?.into()));

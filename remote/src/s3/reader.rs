@@ -131,6 +131,8 @@ impl Source {
             match tries.start(&request).await {
                 Ok(response) => break response,
                 Err(Fault::Final(it)) if it.kind() == ErrorKind::AlreadyExists => {
+                    // Some servers say the same of an object that is gone.
+                    self.bucket.head(&self.key).await?;
                     return Err(changed());
                 }
                 Err(fault) => tries.pause_after(fault).await?,
