@@ -17,6 +17,12 @@ use crate::names;
 
 const READ_BYTES: usize = 128 << 10;
 
+/// A child that moves less than this between waits, many times in a row, is given time to get
+/// ahead. Otherwise each line of an unbuffered script would cost a wake-up.
+const TRICKLE_BYTES: usize = 32 << 10;
+const TRICKLES_BEFORE_NAP: u32 = 8;
+const NAP: Duration = Duration::from_millis(1);
+
 /// Takes the bytes that a child has printed.
 pub trait Consumer {
     /// Returns how many of `bytes` it has used. The rest comes again, with more.
@@ -37,6 +43,9 @@ pub struct Process<'t> {
     buffer: Vec<u8>,
     /// How much of `buffer` holds output that the consumer has not used.
     held: usize,
+    /// Through all pipes, since the last wait.
+    moved_bytes: usize,
+    trickles: u32,
     pub left_input_unread: bool,
 }
 
@@ -63,6 +72,8 @@ impl<'t> Process<'t> {
             reporter: Reporter::new(task),
             buffer: Vec::new(),
             held: 0,
+            moved_bytes: 0,
+            trickles: 0,
             left_input_unread: false,
         };
         for pipe in [fd(&process.stdin), fd(&process.stdout)].into_iter().flatten() {
@@ -81,7 +92,10 @@ impl<'t> Process<'t> {
                 break;
             };
             match stdin.write(input) {
-                Ok(len) => input = &input[len..],
+                Ok(len) => {
+                    self.moved_bytes += len;
+                    input = &input[len..];
+                }
                 Err(cause) if cause.kind() == ErrorKind::BrokenPipe => self.stdin = None,
                 Err(cause) if is_temporary(&cause) => {}
                 Err(cause) => return Err(cause).context("cannot write to its stdin"),
@@ -127,6 +141,9 @@ impl<'t> Process<'t> {
 
     /// Serves each pipe that is ready, after waiting for one if `waits`.
     fn serve(&mut self, waits: bool, consumer: &mut impl Consumer) -> Result<()> {
+        if waits {
+            self.nap_if_trickling()?;
+        }
         let patience =
             self.exit.as_ref().map(|exit| self.join_delay.saturating_sub(exit.at.elapsed()));
         let [_, has_output, has_errors, has_exited] = ready(
@@ -157,6 +174,15 @@ impl<'t> Process<'t> {
         Ok(())
     }
 
+    fn nap_if_trickling(&mut self) -> Result<()> {
+        let is_trickle = std::mem::take(&mut self.moved_bytes) < TRICKLE_BYTES;
+        self.trickles = if is_trickle { self.trickles.saturating_add(1) } else { 0 };
+        if self.trickles >= TRICKLES_BEFORE_NAP {
+            ready([(fd(&self.exit_signal), PollFlags::IN)], Some(NAP))?;
+        }
+        Ok(())
+    }
+
     fn read_stdout(&mut self, consumer: &mut impl Consumer) -> Result<()> {
         let Some(stdout) = &mut self.stdout else { return Ok(()) };
         if self.buffer.len() < self.held + READ_BYTES {
@@ -175,6 +201,7 @@ impl<'t> Process<'t> {
             exit.backlog = exit.backlog.saturating_sub(len as u64);
         }
         self.task.advance(0);
+        self.moved_bytes += len;
         self.held += len;
         let used = consumer.consume(&self.buffer[..self.held])?;
         if used > 0 {
@@ -186,10 +213,11 @@ impl<'t> Process<'t> {
 
     /// Returns the number of bytes read. The pipe must be ready.
     fn read_stderr(&mut self) -> usize {
-        let mut bytes = [0; 16 << 10];
+        let mut bytes = [0; TRICKLE_BYTES];
         match self.stderr.as_mut().map(|stderr| stderr.read(&mut bytes)) {
             Some(Ok(len @ 1..)) => {
                 self.task.advance(0);
+                self.moved_bytes += len;
                 self.reporter.take(&bytes[..len]);
                 return len;
             }
