@@ -36,6 +36,20 @@ pub fn white_space_mask(bytes: &[u8; 16]) -> u16 {
     (0..16).fold(0, |mask, i| mask | u16::from(matches!(bytes[i], b' ' | b'\t'..=b'\r')) << i)
 }
 
+/// One bit for each of `bytes` that is `wanted`.
+#[inline(always)]
+pub fn byte_mask(bytes: &[u8; 16], wanted: u8) -> u16 {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: the load covers exactly `bytes`, and SSE2 is part of the x86-64 baseline.
+    unsafe {
+        use std::arch::x86_64::*;
+        let bytes = _mm_loadu_si128(bytes.as_ptr().cast());
+        _mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_set1_epi8(wanted as i8))) as u16
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    (0..16).fold(0, |mask, i| mask | u16::from(bytes[i] == wanted) << i)
+}
+
 /// Asks for huge pages behind `memory`, which spares random access most of its TLB misses.
 pub fn prefer_huge_pages<T>(memory: &[T]) {
     #[cfg(target_os = "linux")]

@@ -8,6 +8,12 @@ use millrun::{Output, Text};
 /// Takes records, in order.
 pub trait Sink {
     fn put(&mut self, key: Writable, value: Writable) -> Result<()>;
+
+    /// Takes one record `times` over.
+    #[inline(always)]
+    fn put_times(&mut self, key: Writable, value: Writable, times: u64) -> Result<()> {
+        (0..times).try_for_each(|_| self.put(key, value))
+    }
 }
 
 impl Sink for Output<'_> {

@@ -2,6 +2,7 @@
 
 use memchr::memmem::Finder;
 use millrun::Settings;
+use millrun::sys::byte_mask;
 
 #[derive(Clone, Debug)]
 pub struct Separator(Finder<'static>);
@@ -24,7 +25,7 @@ impl Separator {
     #[inline(always)]
     pub fn find(&self, line: &[u8]) -> Option<usize> {
         match *self.bytes() {
-            [byte] => memchr::memchr(byte, line),
+            [byte] => find_byte(byte, line),
             _ => self.0.find(line),
         }
     }
@@ -63,5 +64,17 @@ impl Separator {
     #[inline(always)]
     pub fn cut<'a>(&self, line: &'a [u8], at: usize) -> (&'a [u8], &'a [u8]) {
         (&line[..at], &line[at + self.bytes().len()..])
+    }
+}
+
+/// `memchr`, without its call for a byte that is near the start.
+#[inline(always)]
+pub fn find_byte(byte: u8, bytes: &[u8]) -> Option<usize> {
+    let Some((head, rest)) = bytes.split_first_chunk() else {
+        return bytes.iter().position(|&other| other == byte);
+    };
+    match byte_mask(head, byte) {
+        0 => memchr::memchr(byte, rest).map(|at| head.len() + at),
+        mask => Some(mask.trailing_zeros() as usize),
     }
 }

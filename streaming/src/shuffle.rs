@@ -39,8 +39,13 @@ impl Packer {
     }
 
     #[inline(always)]
-    fn pack<'a>(&'a mut self, key: Writable<'a>, value: Writable<'a>) -> (&'a [u8], &'a [u8]) {
-        let value = self.coding.encode(value, &mut self.value);
+    fn pack<'a>(
+        &'a mut self,
+        key: Writable<'a>,
+        value: Writable<'a>,
+        times: u64,
+    ) -> (&'a [u8], &'a [u8]) {
+        let value = self.coding.encode_times(value, times, &mut self.value);
         let Some(order) = &self.order else {
             return (self.coding.encode(key, &mut self.key), value);
         };
@@ -61,11 +66,14 @@ impl Packer {
         // As in Hadoop, a group is one key, even if the comparator ties it with others.
         let mut groups = Groups::new(sorted, Layout::Plain);
         let mut step = Step::start(role, attempt, sink)?;
+        let mut records = 0;
         let mut feed = || {
             while groups.next_group()?.is_some() {
                 while let Some(packed) = groups.next_record()? {
                     let record = self.layout().open((packed.key, packed.value));
-                    step.put(self.coding.decode(record.key)?, self.coding.decode(record.value)?)?;
+                    let (value, times) = self.coding.decode_times(record.value)?;
+                    records += times;
+                    step.put_times(self.coding.decode(record.key)?, value, times)?;
                 }
             }
             Ok(())
@@ -73,9 +81,9 @@ impl Packer {
         let fed = feed();
         if role == Role::Reducer {
             attempt.task.count(counters::REDUCE_INPUT_GROUPS, groups.group_count);
-            attempt.task.count(counters::REDUCE_INPUT_RECORDS, groups.record_count);
+            attempt.task.count(counters::REDUCE_INPUT_RECORDS, records);
         } else {
-            attempt.task.count(counters::COMBINE_INPUT_RECORDS, groups.record_count);
+            attempt.task.count(counters::COMBINE_INPUT_RECORDS, records);
         }
         step.finish(fed)
     }
@@ -109,9 +117,14 @@ impl<'t> Partitions<'t> {
 impl Sink for Partitions<'_> {
     #[inline(always)]
     fn put(&mut self, key: Writable, value: Writable) -> Result<()> {
-        self.records += 1;
+        self.put_times(key, value, 1)
+    }
+
+    #[inline(always)]
+    fn put_times(&mut self, key: Writable, value: Writable, times: u64) -> Result<()> {
+        self.records += times;
         let partition = self.partitioner.partition(key);
-        let (key, payload) = self.packer.pack(key, value);
+        let (key, payload) = self.packer.pack(key, value, times);
         self.collector.push(partition, key, payload)
     }
 }
@@ -152,16 +165,20 @@ impl<'t> Combining<'t> {
     }
 
     #[inline(always)]
-    fn try_push(&mut self, key: Writable, value: Writable) -> bool {
-        let (key, payload) = self.packer.pack(key, value);
+    fn try_push(&mut self, key: Writable, value: Writable, times: u64) -> bool {
+        let (key, payload) = self.packer.pack(key, value, times);
         self.buffer.push(0, key, payload)
     }
 
     #[cold]
-    fn combine_and_put(&mut self, key: Writable, value: Writable) -> Result<()> {
+    fn combine_and_put(&mut self, key: Writable, value: Writable, times: u64) -> Result<()> {
         self.combine()?;
         // A record that is larger than the whole buffer goes on as it is.
-        if self.try_push(key, value) { Ok(()) } else { self.partitions.put(key, value) }
+        if self.try_push(key, value, times) {
+            Ok(())
+        } else {
+            self.partitions.put_times(key, value, times)
+        }
     }
 
     /// Returns the number of records that the mapper wrote.
@@ -175,7 +192,16 @@ impl<'t> Combining<'t> {
 impl Sink for Combining<'_> {
     #[inline(always)]
     fn put(&mut self, key: Writable, value: Writable) -> Result<()> {
-        self.records += 1;
-        if self.try_push(key, value) { Ok(()) } else { self.combine_and_put(key, value) }
+        self.put_times(key, value, 1)
+    }
+
+    #[inline(always)]
+    fn put_times(&mut self, key: Writable, value: Writable, times: u64) -> Result<()> {
+        self.records += times;
+        if self.try_push(key, value, times) {
+            Ok(())
+        } else {
+            self.combine_and_put(key, value, times)
+        }
     }
 }

@@ -36,6 +36,10 @@ impl KeySplit {
         })
     }
 
+    pub fn separator(&self) -> &[u8] {
+        self.separator.bytes()
+    }
+
     #[inline(always)]
     pub fn cut<'a>(&self, line: &'a [u8]) -> (&'a [u8], &'a [u8]) {
         match self.separator.find_nth(line, self.fields) {

@@ -3,8 +3,10 @@
 mod environment;
 mod key_split;
 mod launch;
+mod lines;
 mod pipe;
 mod process;
+mod repeats;
 mod reporter;
 pub mod script;
 mod wire;

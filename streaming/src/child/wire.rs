@@ -5,7 +5,7 @@ use millrun::Settings;
 use millrun::types::Buffer;
 use millrun::writable::{Class, Encoding, PairCutter};
 
-use super::key_split::KeySplit;
+use super::lines::Lines;
 use crate::record::{Sink, Writable, put_text};
 use crate::role::Role;
 use crate::{formats, names};
@@ -122,19 +122,11 @@ enum Form {
     Binary(Encoding, PairCutter),
 }
 
-struct Lines {
-    /// None if a line is all key and has no value.
-    split: Option<KeySplit>,
-    /// How much of the unused output is known to hold no line end.
-    searched: usize,
-}
-
 impl Decoder {
     pub fn new(role: Role, settings: &Settings) -> Result<Self> {
-        let lines = |split| Form::Lines(Lines { split, searched: 0 }.into());
         let form = match Wire::out_of(role, settings)? {
-            Wire::Text => lines(Some(KeySplit::new(role, settings)?)),
-            Wire::KeyOnlyText => lines(None),
+            Wire::Text => Form::Lines(Lines::with_values(role, settings)?.into()),
+            Wire::KeyOnlyText => Form::Lines(Lines::default().into()),
             Wire::Binary(encoding) => Form::Binary(encoding, PairCutter::new(encoding)),
         };
         Ok(Self { form, offset: 0 })
@@ -168,9 +160,9 @@ impl Decoder {
 
     /// Takes what is left when the output has ended.
     pub fn finish(&mut self, rest: &[u8], sink: &mut impl Sink) -> Result<()> {
-        match &self.form {
+        match &mut self.form {
+            Form::Lines(lines) => lines.finish(rest, sink),
             _ if rest.is_empty() => Ok(()),
-            Form::Lines(lines) => lines.put(rest, sink),
             Form::Binary(encoding, _) => Err(not_valid(*encoding, self.offset, "it is cut short")),
         }
     }
@@ -183,28 +175,4 @@ fn not_valid(encoding: Encoding, offset: u64, fault: impl std::fmt::Display) -> 
         names::MAP_OUTPUT,
         names::REDUCE_OUTPUT
     )
-}
-
-impl Lines {
-    fn decode(&mut self, bytes: &[u8], sink: &mut impl Sink) -> Result<usize> {
-        let mut start = 0;
-        for end in memchr::memchr_iter(b'\n', &bytes[self.searched..]) {
-            let end = self.searched + end;
-            self.put(&bytes[start..end], sink)?;
-            start = end + 1;
-        }
-        self.searched = bytes.len() - start;
-        Ok(start)
-    }
-
-    /// CRLF ends a line as LF does. A CR anywhere else is data.
-    #[inline(always)]
-    fn put(&self, line: &[u8], sink: &mut impl Sink) -> Result<()> {
-        let line = line.strip_suffix(b"\r").unwrap_or(line);
-        let Some(split) = &self.split else {
-            return sink.put(Writable::Text(line), Writable::Null);
-        };
-        let (key, value) = split.cut(line);
-        sink.put(Writable::Text(key), Writable::Text(value))
-    }
 }

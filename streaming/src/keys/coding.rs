@@ -1,18 +1,23 @@
 //! Keys and values as the bytes that the engine sorts.
 
 use anyhow::{Context, Result};
-use millrun::types::Buffer;
+use millrun::types::{Buffer, take_varint};
 use millrun::writable::Class;
 
-use crate::record::{Writable, text_of};
+use crate::record::{Writable, put_text, text_of};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Coding {
-    /// The bytes themselves, for a job whose map output is known to be text.
+    /// The bytes themselves, for a job whose mapper prints lines.
     Text,
     /// A byte for the class, then bytes that sort as Hadoop sorts that class.
     Tagged,
 }
+
+/// Comes before a count and a value. No value that was part of a line starts with it.
+const REPEATED: u8 = b'\n';
+
+const FOREIGN: &str = "a map wrote a record of another job";
 
 impl Coding {
     #[inline(always)]
@@ -23,11 +28,39 @@ impl Coding {
         }
     }
 
+    /// Encodes a value that stands for `times` records.
+    #[inline(always)]
+    pub fn encode_times<'a>(
+        self,
+        value: Writable<'a>,
+        times: u64,
+        out: &'a mut Buffer,
+    ) -> &'a [u8] {
+        if times == 1 {
+            return self.encode(value, out);
+        }
+        debug_assert!(self == Self::Text, "only lines are counted");
+        out.clear();
+        out.put_array([REPEATED]);
+        out.put_varint(times);
+        put_text(value, out);
+        out
+    }
+
+    #[inline(always)]
+    pub fn decode_times(self, bytes: &[u8]) -> Result<(Writable<'_>, u64)> {
+        let (Self::Text, Some(mut rest)) = (self, bytes.strip_prefix(&[REPEATED])) else {
+            return Ok((self.decode(bytes)?, 1));
+        };
+        let times = take_varint(&mut rest).context(FOREIGN)?;
+        Ok((Writable::Text(rest), times))
+    }
+
     #[inline(always)]
     pub fn decode(self, bytes: &[u8]) -> Result<Writable<'_>> {
         match self {
             Self::Text => Ok(Writable::Text(bytes)),
-            Self::Tagged => decode_tagged(bytes).context("a map wrote a record of another job"),
+            Self::Tagged => decode_tagged(bytes).context(FOREIGN),
         }
     }
 }

@@ -1,0 +1,69 @@
+//! Turns the lines that a command prints into records.
+
+use anyhow::Result;
+use millrun::Settings;
+use millrun::input::reduces_setting;
+
+use super::key_split::KeySplit;
+use super::repeats::Repeats;
+use crate::record::{Sink, Writable};
+use crate::role::Role;
+use crate::separator::find_byte;
+
+#[derive(Default)]
+pub struct Lines {
+    /// None if a line is all key and has no value.
+    split: Option<KeySplit>,
+    repeats: Option<Repeats>,
+    /// How much of the unused output is known to hold no line end.
+    searched: usize,
+}
+
+impl Lines {
+    pub fn with_values(role: Role, settings: &Settings) -> Result<Self> {
+        let split = KeySplit::new(role, settings)?;
+        let will_be_sorted = role == Role::Mapper && reduces_setting(settings)? != Some(0);
+        let separator = split.separator().first().filter(|_| will_be_sorted);
+        Ok(Self { repeats: separator.copied().map(Repeats::new), split: Some(split), searched: 0 })
+    }
+
+    /// Passes on the whole lines at the start of `bytes`, and returns their length.
+    pub fn decode(&mut self, bytes: &[u8], sink: &mut impl Sink) -> Result<usize> {
+        let (mut start, mut from) = (0, self.searched);
+        while let Some(at) = find_byte(b'\n', &bytes[from..]) {
+            self.take(&bytes[start..], from + at - start, sink)?;
+            start = from + at + 1;
+            from = start;
+        }
+        self.searched = bytes.len() - start;
+        Ok(start)
+    }
+
+    /// `rest` is a last line without an end, or empty.
+    pub fn finish(&mut self, rest: &[u8], sink: &mut impl Sink) -> Result<()> {
+        if !rest.is_empty() {
+            self.take(rest, rest.len(), sink)?;
+        }
+        let Some(repeats) = &mut self.repeats else { return Ok(()) };
+        repeats.finish(|line, times| put(line, times, &self.split, sink))
+    }
+
+    #[inline(always)]
+    fn take(&mut self, bytes: &[u8], len: usize, sink: &mut impl Sink) -> Result<()> {
+        match &mut self.repeats {
+            Some(repeats) => {
+                repeats.put(bytes, len, |line, times| put(line, times, &self.split, sink))
+            }
+            None => put(&bytes[..len], 1, &self.split, sink),
+        }
+    }
+}
+
+/// CRLF ends a line as LF does. A CR anywhere else is data.
+#[inline]
+fn put(line: &[u8], times: u64, split: &Option<KeySplit>, sink: &mut impl Sink) -> Result<()> {
+    let line = line.strip_suffix(b"\r").unwrap_or(line);
+    let Some(split) = split else { return sink.put(Writable::Text(line), Writable::Null) };
+    let (key, value) = split.cut(line);
+    sink.put_times(Writable::Text(key), Writable::Text(value), times)
+}
