@@ -20,8 +20,9 @@ def reduce_counts() -> None:
 
 
 def report_cpu_time() -> None:
-    usage = resource.getrusage(resource.RUSAGE_SELF)
-    milliseconds = round((usage.ru_utime + usage.ru_stime) * 1000)
+    # A launcher, such as pyenv's, runs programs of its own before it becomes this process.
+    usages = map(resource.getrusage, [resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN])
+    milliseconds = round(sum(usage.ru_utime + usage.ru_stime for usage in usages) * 1000)
     print(f"reporter:counter:Benchmark,Python CPU milliseconds,{milliseconds}", file=sys.stderr)
 
 

@@ -49,10 +49,17 @@ impl<'a, S: Sink> Step<'a, S> {
 impl<S: Sink> Sink for Step<'_, S> {
     #[inline(always)]
     fn put(&mut self, key: Writable, value: Writable) -> Result<()> {
+        self.put_times(key, value, 1)
+    }
+
+    #[inline(always)]
+    fn put_times(&mut self, key: Writable, value: Writable, times: u64) -> Result<()> {
         match self {
-            Self::Identity(sink) => sink.put(key, value),
-            Self::Builtin(builtin, sink) => builtin.put(key, value, *sink),
-            Self::Command(pipe) => pipe.put(key, value),
+            Self::Identity(sink) => (0..times).try_for_each(|_| sink.put(key, value)),
+            Self::Builtin(builtin, sink) => {
+                (0..times).try_for_each(|_| builtin.put(key, value, *sink))
+            }
+            Self::Command(pipe) => pipe.put_times(key, value, times),
         }
     }
 }

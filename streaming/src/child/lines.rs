@@ -1,11 +1,13 @@
 //! Turns the lines that a command prints into records.
 
+use std::ops::Range;
+
 use anyhow::Result;
 use millrun::Settings;
 use millrun::input::reduces_setting;
 
 use super::key_split::KeySplit;
-use super::repeats::Repeats;
+use super::repeats::{BATCH_LINES, Repeats};
 use crate::record::{Sink, Writable};
 use crate::role::Role;
 use crate::separator::find_byte;
@@ -30,10 +32,21 @@ impl Lines {
     /// Passes on the whole lines at the start of `bytes`, and returns their length.
     pub fn decode(&mut self, bytes: &[u8], sink: &mut impl Sink) -> Result<usize> {
         let (mut start, mut from) = (0, self.searched);
-        while let Some(at) = find_byte(b'\n', &bytes[from..]) {
-            self.take(&bytes[start..], from + at - start, sink)?;
-            start = from + at + 1;
-            from = start;
+        let mut batch = [const { 0..0 }; BATCH_LINES];
+        loop {
+            let mut count = 0;
+            while count < BATCH_LINES
+                && let Some(at) = find_byte(b'\n', &bytes[from..])
+            {
+                batch[count] = start..from + at;
+                count += 1;
+                start = from + at + 1;
+                from = start;
+            }
+            self.take(bytes, &batch[..count], sink)?;
+            if count < BATCH_LINES {
+                break;
+            }
         }
         self.searched = bytes.len() - start;
         Ok(start)
@@ -42,19 +55,18 @@ impl Lines {
     /// `rest` is a last line without an end, or empty.
     pub fn finish(&mut self, rest: &[u8], sink: &mut impl Sink) -> Result<()> {
         if !rest.is_empty() {
-            self.take(rest, rest.len(), sink)?;
+            self.take(rest, std::slice::from_ref(&(0..rest.len())), sink)?;
         }
         let Some(repeats) = &mut self.repeats else { return Ok(()) };
         repeats.finish(|line, times| put(line, times, &self.split, sink))
     }
 
     #[inline(always)]
-    fn take(&mut self, bytes: &[u8], len: usize, sink: &mut impl Sink) -> Result<()> {
+    fn take(&mut self, bytes: &[u8], lines: &[Range<usize>], sink: &mut impl Sink) -> Result<()> {
+        let mut emit = |line: &[u8], times| put(line, times, &self.split, sink);
         match &mut self.repeats {
-            Some(repeats) => {
-                repeats.put(bytes, len, |line, times| put(line, times, &self.split, sink))
-            }
-            None => put(&bytes[..len], 1, &self.split, sink),
+            Some(repeats) => repeats.put_all(bytes, lines, emit),
+            None => lines.iter().try_for_each(|line| emit(&bytes[line.clone()], 1)),
         }
     }
 }

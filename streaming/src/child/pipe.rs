@@ -85,9 +85,33 @@ impl<'a, S: Sink> Pipe<'a, S> {
     }
 
     #[inline(always)]
-    pub fn put(&mut self, key: Writable, value: Writable) -> Result<()> {
-        self.encoder.encode(key, value, &mut self.input);
-        if self.input.len() >= WRITE_BYTES { self.flush() } else { Ok(()) }
+    pub fn put_times(&mut self, key: Writable, value: Writable, mut times: u64) -> Result<()> {
+        while times > 0 {
+            let start = self.input.len();
+            self.encoder.encode(key, value, &mut self.input);
+            times -= 1;
+            if times > 0 {
+                times -= self.repeat_from(start, times);
+            }
+            if self.input.len() >= WRITE_BYTES {
+                self.flush()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Appends up to `wanted` copies of the record at `start`, and returns how many.
+    fn repeat_from(&mut self, start: usize, wanted: u64) -> u64 {
+        let len = self.input.len() - start;
+        let copies = wanted.min((WRITE_BYTES / len) as u64);
+        self.input.resize(start + len * (1 + copies as usize));
+        let run = &mut self.input.as_mut_slice()[start..];
+        let mut filled = len;
+        while filled < run.len() {
+            run.copy_within(..filled.min(run.len() - filled), filled);
+            filled *= 2;
+        }
+        copies
     }
 
     #[inline(never)]

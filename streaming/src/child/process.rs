@@ -19,7 +19,7 @@ const READ_BYTES: usize = 128 << 10;
 
 /// A child that moves less than this between waits, many times in a row, is given time to get
 /// ahead. Otherwise each line of an unbuffered script would cost a wake-up.
-const TRICKLE_BYTES: usize = 32 << 10;
+const TRICKLE_BYTES: usize = 64 << 10;
 const TRICKLES_BEFORE_NAP: u32 = 8;
 const NAP: Duration = Duration::from_millis(1);
 

@@ -1,12 +1,17 @@
 //! Counts the short lines that a mapper prints again and again, such as `the<TAB>1`, so that each
 //! is sorted and shuffled once. Lines with different keys change places; one key's never do.
 
+use std::ops::Range;
+
 use anyhow::Result;
-use millrun::sys::byte_mask;
+use millrun::sys::{byte_mask, prefer_huge_pages, prefetch};
+
+/// The most lines that [`Repeats::put_all`] takes.
+pub const BATCH_LINES: usize = 32;
 
 /// The longest line that is held back.
 const WIDTH: usize = 24;
-const SLOT_BITS: u32 = 16;
+const SLOT_BITS: u32 = 17;
 
 type Words = [u64; WIDTH / 8];
 
@@ -23,31 +28,47 @@ const ONCE: u64 = 1 << 8;
 
 impl Repeats {
     pub fn new(separator: u8) -> Self {
-        Self { slots: vec![[0; 4]; 1 << SLOT_BITS], used: Vec::new(), separator }
+        let slots = vec![[0; 4]; 1 << SLOT_BITS];
+        prefer_huge_pages(&slots);
+        Self { slots, used: Vec::new(), separator }
     }
 
-    /// Takes the line in the first `len` of `bytes`. `emit` gets lines with their counts.
+    /// Takes the `lines` of `bytes`. `emit` gets lines with their counts.
     #[inline(always)]
-    pub fn put(
+    pub fn put_all(
+        &mut self,
+        bytes: &[u8],
+        lines: &[Range<usize>],
+        mut emit: impl FnMut(&[u8], u64) -> Result<()>,
+    ) -> Result<()> {
+        if self.used.is_empty() && lines.iter().all(|line| line.len() > WIDTH) {
+            return lines.iter().try_for_each(|line| emit(&bytes[line.clone()], 1));
+        }
+        // The table is larger than the nearer caches, so all slots are fetched before any is used.
+        let mut places = [0; BATCH_LINES];
+        for (line, place) in lines.iter().zip(&mut places) {
+            *place = self.place(&head(&bytes[line.start..]), line.len());
+            // A slot may lie across two cache lines.
+            let [first, .., last] = &self.slots[*place];
+            prefetch(first);
+            prefetch(last);
+        }
+        let mut placed = lines.iter().zip(places);
+        placed.try_for_each(|(line, place)| {
+            self.put(&bytes[line.start..], line.len(), place, &mut emit)
+        })
+    }
+
+    #[inline(always)]
+    fn put(
         &mut self,
         bytes: &[u8],
         len: usize,
+        place: usize,
         mut emit: impl FnMut(&[u8], u64) -> Result<()>,
     ) -> Result<()> {
-        if len > WIDTH && self.used.is_empty() {
-            return emit(&bytes[..len], 1);
-        }
-        let padded;
-        let head = match bytes.first_chunk() {
-            Some(head) => head,
-            None => {
-                padded = std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0));
-                &padded
-            }
-        };
-        let place = self.place(head, len);
         let slot = &mut self.slots[place];
-        let [a, b, c] = prefix(head, len.min(WIDTH));
+        let [a, b, c] = prefix(&head(bytes), len.min(WIDTH));
         let differences = (slot[0] ^ a) | (slot[1] ^ b) | (slot[2] ^ c);
         if (differences | ((slot[3] % ONCE) ^ (len as u64 + 1))) == 0 && len <= WIDTH {
             slot[3] += ONCE;
@@ -67,6 +88,8 @@ impl Repeats {
     }
 
     pub fn finish(&mut self, mut emit: impl FnMut(&[u8], u64) -> Result<()>) -> Result<()> {
+        // In the order of memory, which the processor fetches ahead.
+        self.used.sort_unstable();
         self.used.iter().try_for_each(|&place| release(&mut self.slots[place as usize], &mut emit))
     }
 
@@ -90,6 +113,15 @@ fn release(slot: &mut [u64; 4], emit: &mut impl FnMut(&[u8], u64) -> Result<()>)
     }
     slot[3] %= ONCE;
     emit(&bytemuck::bytes_of(slot)[..slot[3] as usize - 1], count)
+}
+
+#[inline(always)]
+fn head(bytes: &[u8]) -> [u8; WIDTH] {
+    #[cold]
+    fn padded(bytes: &[u8]) -> [u8; WIDTH] {
+        std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0))
+    }
+    bytes.first_chunk().copied().unwrap_or_else(|| padded(bytes))
 }
 
 /// The first `len` bytes of `head`, and zeros.
@@ -116,10 +148,12 @@ mod tests {
             Ok(())
         };
         let text = lines.join("\n");
-        let mut rest = text.as_bytes();
-        for line in lines {
-            repeats.put(rest, line.len(), &mut emit).unwrap();
-            rest = rest.get(line.len() + 1..).unwrap_or_default();
+        let ranges = lines.iter().scan(0, |start, line| {
+            *start += line.len() + 1;
+            Some(*start - line.len() - 1..*start - 1)
+        });
+        for batch in ranges.collect::<Vec<_>>().chunks(5) {
+            repeats.put_all(text.as_bytes(), batch, &mut emit).unwrap();
         }
         repeats.finish(&mut emit).unwrap();
         (out, emits)
