@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use anyhow::Result;
 use millrun::Settings;
+use millrun::engine::memory_budget;
 use millrun::input::reduces_setting;
 
 use super::key_split::KeySplit;
@@ -26,7 +27,9 @@ impl Lines {
         let split = KeySplit::new(role, settings)?;
         let will_be_sorted = role == Role::Mapper && reduces_setting(settings)? != Some(0);
         let separator = split.separator().first().filter(|_| will_be_sorted);
-        Ok(Self { repeats: separator.copied().map(Repeats::new), split: Some(split), searched: 0 })
+        let memory_bytes = memory_budget(settings)? / 32;
+        let repeats = separator.map(|&byte| Repeats::new(byte, memory_bytes));
+        Ok(Self { repeats, split: Some(split), searched: 0 })
     }
 
     /// Passes on the whole lines at the start of `bytes`, and returns their length.

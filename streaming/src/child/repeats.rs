@@ -4,14 +4,14 @@
 use std::ops::Range;
 
 use anyhow::Result;
-use millrun::sys::{byte_mask, prefer_huge_pages, prefetch};
+use millrun::sys::{byte_mask, prefetch};
 
 /// The most lines that [`Repeats::put_all`] takes.
 pub const BATCH_LINES: usize = 32;
 
 /// The longest line that is held back.
 const WIDTH: usize = 24;
-const SLOT_BITS: u32 = 17;
+const MAX_BYTES: usize = 8 << 20;
 
 type Words = [u64; WIDTH / 8];
 
@@ -19,6 +19,7 @@ type Words = [u64; WIDTH / 8];
 pub struct Repeats {
     /// The line, padded with zeros. Then a word with its length plus one, and `ONCE` for each count.
     slots: Vec<[u64; 4]>,
+    slot_bits: u32,
     used: Vec<u32>,
     /// The first byte of the separator after a key.
     separator: u8,
@@ -27,10 +28,9 @@ pub struct Repeats {
 const ONCE: u64 = 1 << 8;
 
 impl Repeats {
-    pub fn new(separator: u8) -> Self {
-        let slots = vec![[0; 4]; 1 << SLOT_BITS];
-        prefer_huge_pages(&slots);
-        Self { slots, used: Vec::new(), separator }
+    pub fn new(separator: u8, memory_bytes: usize) -> Self {
+        let slot_bits = (memory_bytes.min(MAX_BYTES) / size_of::<[u64; 4]>()).ilog2();
+        Self { slots: vec![[0; 4]; 1 << slot_bits], slot_bits, used: Vec::new(), separator }
     }
 
     /// Takes the `lines` of `bytes`. `emit` gets lines with their counts.
@@ -100,7 +100,7 @@ impl Repeats {
         let stops = byte_mask(start, self.separator) | byte_mask(start, b'\r');
         let [a, b, _] = prefix(head, len.min(stops.trailing_zeros() as usize));
         let mixed = (a ^ b.rotate_left(29)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        (mixed >> (64 - SLOT_BITS)) as usize
+        (mixed >> (64 - self.slot_bits)) as usize
     }
 }
 
@@ -140,8 +140,8 @@ mod tests {
     use super::*;
 
     /// The lines that come out, and the number of times that any did.
-    fn pass(lines: &[String]) -> (Vec<String>, usize) {
-        let (mut repeats, mut out, mut emits) = (Repeats::new(b'\t'), Vec::new(), 0);
+    fn pass(lines: &[String], memory_bytes: usize) -> (Vec<String>, usize) {
+        let (mut repeats, mut out, mut emits) = (Repeats::new(b'\t', memory_bytes), Vec::new(), 0);
         let mut emit = |line: &[u8], count| {
             emits += 1;
             out.extend(vec![String::from_utf8(line.to_vec())?; count as usize]);
@@ -162,7 +162,7 @@ mod tests {
     #[test]
     fn a_repeated_line_comes_out_once() {
         let lines: Vec<_> = (0..900).map(|n| format!("w{}\t1", n % 3)).collect();
-        assert_eq!(pass(&lines).1, 3);
+        assert_eq!(pass(&lines, 1 << 20).1, 3);
     }
 
     proptest! {
@@ -176,7 +176,7 @@ mod tests {
             mut lines in prop::collection::vec("(a|\0|a{16}b?|a{23,25})?(\t(1|2|x{21,23})?)?\r?", 0..80),
         ) {
             let key = |line: &String| line.split(['\t', '\r']).next().unwrap().to_owned();
-            let mut out = pass(&lines).0;
+            let mut out = pass(&lines, 128).0;
             out.sort_by_key(key);
             lines.sort_by_key(key);
             prop_assert_eq!(out, lines);
