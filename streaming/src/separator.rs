@@ -69,7 +69,7 @@ impl Separator {
 
 /// `memchr`, without its call for a byte that is near the start.
 #[inline(always)]
-pub fn find_byte(byte: u8, bytes: &[u8]) -> Option<usize> {
+fn find_byte(byte: u8, bytes: &[u8]) -> Option<usize> {
     let Some((head, rest)) = bytes.split_first_chunk() else {
         return bytes.iter().position(|&other| other == byte);
     };

@@ -50,6 +50,39 @@ fn values_arrive_in_input_order_and_a_cluster_writes_the_same_bytes() {
 }
 
 #[test]
+fn repeated_lines_are_shuffled_once_and_keep_their_order() {
+    let long = "x".repeat(40);
+    let value = |n: usize| if n % 1_000 == 999 { &long } else { ["1", "2"][n / 7_000 % 2] };
+    let sandbox =
+        with_input((0..60_000).map(|n| format!("k{}\t{}\n", n % 3, value(n))).collect::<String>());
+    let expected = sandbox.shell("sort -s -k1,1 in");
+    let by_fields = "-D mapred.output.key.comparator.class=KeyFieldBasedComparator \
+                     -D mapred.text.key.comparator.options=-k1,1";
+    for options in ["", "-reducer cat", by_fields] {
+        let run = stream(&sandbox, &format!("-mapper cat {options}")).succeeded();
+        assert!(sandbox.output("out") == expected, "{options}");
+        assert!(run.counter("Spilled Records") < 1_000);
+        assert_eq!(run.counter("Map output records"), 60_000);
+        assert_eq!(run.counter("Reduce input records"), 60_000);
+    }
+    stream(&sandbox, "-mapper cat -combiner cat").succeeded();
+    assert!(sandbox.output("out") == expected);
+}
+
+#[test]
+fn a_bundle_of_scripts_runs_on_a_cluster() {
+    let sandbox = with_input(GRAINS);
+    sandbox.write("job/bin/map.sh", "#!/bin/sh\ngrep -v -f banned\n");
+    sandbox.write("job/banned", "oats\n");
+    sandbox.write("job/millrun.toml", "mapper = 'bin/map.sh'\nreducer = 'cut -f 1'\n");
+    sandbox.run("bundle job -o job.zip").succeeded();
+    fs::remove_dir_all(sandbox.path("job")).unwrap();
+    let cluster = Cluster::start(&sandbox, &["ash"]);
+    cluster.run("submit job.zip -D mapred.map.tasks=1 in out").succeeded();
+    assert_eq!(sandbox.text("out"), "rye\t\nspelt\t\n");
+}
+
+#[test]
 fn a_combiner_runs_once_for_each_bufferful() {
     let sandbox = with_input(numbered_lines(60_000));
     let sum = "{ sum[$1] += $2 } END { for (key in sum) print key \"\\t\" sum[key] }";

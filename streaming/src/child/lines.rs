@@ -6,12 +6,14 @@ use anyhow::Result;
 use millrun::Settings;
 use millrun::engine::memory_budget;
 use millrun::input::reduces_setting;
+use millrun::sys::byte_mask;
 
 use super::key_split::KeySplit;
 use super::repeats::{BATCH_LINES, Repeats};
 use crate::record::{Sink, Writable};
 use crate::role::Role;
-use crate::separator::find_byte;
+
+const BLOCK_BYTES: usize = 64;
 
 #[derive(Default)]
 pub struct Lines {
@@ -34,23 +36,26 @@ impl Lines {
 
     /// Passes on the whole lines at the start of `bytes`, and returns their length.
     pub fn decode(&mut self, bytes: &[u8], sink: &mut impl Sink) -> Result<usize> {
-        let (mut start, mut from) = (0, self.searched);
-        let mut batch = [const { 0..0 }; BATCH_LINES];
-        loop {
-            let mut count = 0;
-            while count < BATCH_LINES
-                && let Some(at) = find_byte(b'\n', &bytes[from..])
-            {
-                batch[count] = start..from + at;
-                count += 1;
-                start = from + at + 1;
-                from = start;
-            }
-            self.take(bytes, &batch[..count], sink)?;
-            if count < BATCH_LINES {
-                break;
+        let (blocks, rest) = bytes[self.searched..].as_chunks();
+        let mut last = [0; BLOCK_BYTES];
+        last[..rest.len()].copy_from_slice(rest);
+
+        let (mut batch, mut count, mut start) = ([const { 0..0 }; BATCH_LINES], 0, 0);
+        let offsets = (self.searched..).step_by(BLOCK_BYTES);
+        for (block, offset) in blocks.iter().chain([&last]).zip(offsets) {
+            let mut ends = line_ends(block);
+            while ends != 0 {
+                let end = offset + ends.trailing_zeros() as usize;
+                ends &= ends - 1;
+                batch[count] = start..end;
+                (start, count) = (end + 1, count + 1);
+                if count == BATCH_LINES {
+                    self.take(bytes, &batch, sink)?;
+                    count = 0;
+                }
             }
         }
+        self.take(bytes, &batch[..count], sink)?;
         self.searched = bytes.len() - start;
         Ok(start)
     }
@@ -64,7 +69,7 @@ impl Lines {
         repeats.finish(|line, times| put(line, times, &self.split, sink))
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn take(&mut self, bytes: &[u8], lines: &[Range<usize>], sink: &mut impl Sink) -> Result<()> {
         let mut emit = |line: &[u8], times| put(line, times, &self.split, sink);
         match &mut self.repeats {
@@ -72,6 +77,13 @@ impl Lines {
             None => lines.iter().try_for_each(|line| emit(&bytes[line.clone()], 1)),
         }
     }
+}
+
+/// One bit for each newline.
+#[inline(always)]
+fn line_ends(block: &[u8; BLOCK_BYTES]) -> u64 {
+    let quarters = block.as_chunks().0.iter().rev();
+    quarters.fold(0, |ends, quarter| ends << 16 | u64::from(byte_mask(quarter, b'\n')))
 }
 
 /// CRLF ends a line as LF does. A CR anywhere else is data.
