@@ -72,11 +72,19 @@ def seaweedfs() -> Path:
 
 def hadoop_jars() -> Path:
     """A folder with the jars of Apache Hadoop's client and streaming module."""
-    folder = TARGET / "hadoop/jars"
-    with installing(folder, HADOOP_POM.read_text()) as needed:
+    return jars_of(HADOOP_POM, TARGET / "hadoop/jars")
+
+
+def hadoop_server_jars() -> Path:
+    """A folder with those, and with the servers of HDFS and YARN."""
+    return jars_of(HADOOP_POM.parent / "cluster/pom.xml", TARGET / "hadoop/server-jars")
+
+
+def jars_of(pom: Path, folder: Path) -> Path:
+    with installing(folder, HADOOP_POM.read_text() + pom.read_text()) as needed:
         if needed:
             goal = "dependency:copy-dependencies"
-            run("mvn", "-B", "-q", "-f", HADOOP_POM, goal, f"-DoutputDirectory={folder}")
+            run("mvn", "-B", "-q", "-f", pom, goal, f"-DoutputDirectory={folder}")
     return folder
 
 
