@@ -45,9 +45,9 @@ pub struct TaskTrackerArguments {
     /// What input splits call this host [default: its host name]
     #[arg(long)]
     name: Option<String>,
-    /// Trackers in one rack are near each other's data
-    #[arg(long, default_value = DEFAULT_RACK)]
-    rack: String,
+    /// Trackers in one rack are near each other's data [default: as Hadoop's topology script says]
+    #[arg(long)]
+    rack: Option<String>,
     /// How many tasks run at once [default: the number of cores]
     #[arg(long)]
     slots: Option<NonZeroU32>,
@@ -91,11 +91,13 @@ pub async fn tasktracker(arguments: TaskTrackerArguments) -> Result<()> {
         () = &mut stop => return Ok(()),
     }
     let credentials = Credentials::load(&arguments.secret_file)?;
+    let name = arguments.name.unwrap_or_else(host_name);
+    let rack = arguments.rack.unwrap_or_else(|| configured_rack(&name));
     let config = millrun_tasktracker::Config {
         jobtracker: Endpoint::Remote { address, credentials },
         dirs: arguments.dir,
-        name: arguments.name.unwrap_or_else(host_name),
-        rack: arguments.rack,
+        name,
+        rack,
         slots: arguments.slots.map_or_else(cores, NonZeroU32::get),
         listen: arguments.listen,
         advertise: arguments.advertise,
@@ -103,6 +105,15 @@ pub async fn tasktracker(arguments: TaskTrackerArguments) -> Result<()> {
         health_interval: Duration::from_secs(arguments.health_interval.get().into()),
     };
     millrun_tasktracker::run(config, stop).await
+}
+
+/// A tracker in the wrong rack only gets less suitable tasks, so it starts in any case.
+fn configured_rack(host: &str) -> String {
+    let rack = millrun_remote::hdfs::rack_of(host).unwrap_or_else(|error| {
+        log::warn!("{error:#}\nhelp: give this tracker its --rack");
+        None
+    });
+    rack.unwrap_or_else(|| DEFAULT_RACK.into())
 }
 
 pub fn host_name() -> String {

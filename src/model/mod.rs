@@ -1,6 +1,9 @@
 //! Plain data that every part of Millrun speaks of.
 
+#[cfg(feature = "conf-files")]
+pub mod conf_file;
 pub mod counters;
+pub mod expansion;
 mod ids;
 mod location;
 mod options;

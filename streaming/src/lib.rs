@@ -7,7 +7,6 @@
 mod builtin;
 mod child;
 mod classes;
-mod expansion;
 mod formats;
 mod java;
 mod keys;

@@ -6,10 +6,10 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use millrun::Settings;
+use millrun::model::expansion::expand;
 use millrun::model::settings::OLD_NAMES;
 use millrun::model::{CacheKind, TaskKind};
 
-use crate::expansion::expand;
 use crate::names;
 use crate::step::Attempt;
 

@@ -5,11 +5,12 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use millrun::Settings;
 use millrun::input::reduces_setting;
+use millrun::model::conf_file;
+use millrun::model::expansion::expand;
 use millrun::model::{Location, settings};
 
-use super::{Arguments, conf_file, warn};
+use super::{Arguments, warn};
 use crate::classes::{Classes, simple_name};
-use crate::expansion::expand;
 use crate::{formats, names};
 
 const WIRES: [&str; 4] =

@@ -3,7 +3,6 @@
 mod advice;
 mod arguments;
 mod commands;
-mod conf_file;
 mod configure;
 mod paths;
 mod scripts;

@@ -4,11 +4,11 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
 use anyhow::{Context, Result, ensure};
+use millrun::model::expansion::expand_value;
 use millrun::model::{Location, settings};
 use millrun::{Settings, store};
 
 use super::Arguments;
-use crate::expansion::expand_value;
 use crate::names;
 
 /// The input paths. Commands are told them through a setting.

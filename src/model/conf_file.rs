@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use millrun::Settings;
 use roxmltree::{Document, Node, ParsingOptions};
+
+use super::Settings;
 
 /// Ends a loop of files that include each other.
 const MAX_DEPTH: usize = 20;

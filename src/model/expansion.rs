@@ -1,6 +1,6 @@
 //! Replaces `${name}` and `${env.NAME}` in settings' values.
 
-use millrun::Settings;
+use super::Settings;
 
 /// Hadoop's limit, which also ends a loop of references.
 const MAX_REPLACEMENTS: usize = 20;
@@ -41,7 +41,7 @@ fn replace_first(value: &str, own_name: &str, settings: &Settings) -> Option<Str
 /// The properties of a JVM that commands refer to.
 fn of_java(name: &str) -> Option<String> {
     match name {
-        "user.name" => Some(millrun::sys::user_name()),
+        "user.name" => Some(crate::sys::user_name()),
         "user.home" => std::env::var("HOME").ok(),
         "user.dir" => Some(std::env::current_dir().ok()?.to_str()?.into()),
         _ => None,
