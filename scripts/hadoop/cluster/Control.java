@@ -78,6 +78,7 @@ final class Control {
       case "stop-namenode" -> hdfs.shutdownNameNode(Integer.parseInt(args[0]));
       case "start-namenode" -> hdfs.restartNameNode(Integer.parseInt(args[0]), true);
       case "activate" -> hdfs.transitionToActive(Integer.parseInt(args[0]));
+      case "stand-by" -> hdfs.transitionToStandby(Integer.parseInt(args[0]));
       case "blocks" -> printBlocks(new org.apache.hadoop.fs.Path(args[0]));
       default -> {
         return runTool(order, args);

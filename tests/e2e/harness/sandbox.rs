@@ -66,6 +66,8 @@ impl Sandbox {
         for name in ["MILLRUN_JOBTRACKER", "MILLRUN_SECRET_FILE", "MILLRUN_LOG", "RUST_BACKTRACE"] {
             command.env_remove(name);
         }
+        // Never the user's own, in which a plain path would be on a real cluster.
+        command.env("HADOOP_CONF_DIR", self.path("hadoop-conf"));
         // Or plain paths would be in the developer's own HDFS.
         if !self.uses_hadoop {
             command.env_remove("HADOOP_CONF_DIR").env_remove("HADOOP_HOME");

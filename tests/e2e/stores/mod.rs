@@ -2,6 +2,7 @@
 
 mod client_only;
 mod s3;
+mod hdfs;
 mod suite;
 
 use crate::harness::Sandbox;
