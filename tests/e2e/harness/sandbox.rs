@@ -15,15 +15,13 @@ use super::{MILLRUN, Process, Run, TEST_JOBS, wait_until};
 
 pub struct Sandbox {
     dir: TempDir,
-    /// Whether commands get the HADOOP_CONF_DIR that the tests were started with.
-    pub uses_hadoop: bool,
 }
 
 impl Sandbox {
     pub fn new() -> Self {
         let dir = TempDir::with_prefix_in("e2e-", env!("CARGO_TARGET_TMPDIR")).unwrap();
         fs::create_dir(dir.path().join("tmp")).unwrap();
-        Self { dir, uses_hadoop: false }
+        Self { dir }
     }
 
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
@@ -67,11 +65,7 @@ impl Sandbox {
             command.env_remove(name);
         }
         // Never the user's own, in which a plain path would be on a real cluster.
-        command.env("HADOOP_CONF_DIR", self.path("hadoop-conf"));
-        // Or plain paths would be in the developer's own HDFS.
-        if !self.uses_hadoop {
-            command.env_remove("HADOOP_CONF_DIR").env_remove("HADOOP_HOME");
-        }
+        command.env("HADOOP_CONF_DIR", self.path("hadoop-conf")).env_remove("HADOOP_HOME");
         command
     }
 
