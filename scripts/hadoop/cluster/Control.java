@@ -22,6 +22,8 @@ import org.apache.hadoop.util.ToolRunner;
 
 /** Takes the orders that README.md lists on a Unix socket, one at a time. */
 final class Control {
+  private static final String HOST = "dfs.datanode.hostname";
+
   private final MiniDFSCluster hdfs;
   private final Map<String, DataNodeProperties> stopped = new HashMap<>();
 
@@ -88,7 +90,7 @@ final class Control {
   }
 
   private int indexOf(String host) {
-    var hosts = hdfs.getDataNodes().stream().map(node -> node.getDatanodeId().getHostName());
+    var hosts = hdfs.getDataNodes().stream().map(node -> node.getConf().get(HOST));
     return hosts.toList().indexOf(host);
   }
 
