@@ -22,6 +22,18 @@ EXAMPLE_OPTIONS = {
     "join": ["--left-key", "1", "--right-key", "2"],
 }
 
+# Room for a whole split and its index, so that a map of a sort spills once.
+HADOOP_SORT_MB = 400
+HADOOP_TUNING = {
+    "io.file.buffer.size": 128 << 10,
+    "mapreduce.input.fileinputformat.split.minsize": 256 << 20,
+    "mapreduce.task.io.sort.mb": HADOOP_SORT_MB,
+    "mapreduce.map.sort.spill.percent": 0.99,
+    "mapreduce.task.io.sort.factor": 100,
+    "mapreduce.client.progressmonitor.pollinterval": 50,
+    "mapreduce.client.completion.pollinterval": 50,
+}
+
 
 class Contestant(Protocol):
     @property
@@ -102,9 +114,6 @@ class Hadoop:
     """Hadoop Streaming under its local runner."""
 
     name = "Hadoop"
-    SPLIT_MB = 256
-    # Room for a whole split and its index, so that a map spills once.
-    SORT_MB = 400
 
     def version(self) -> str:
         return f"Hadoop {provision.hadoop_version()}"
@@ -115,17 +124,11 @@ class Hadoop:
         settings = {
             "hadoop.tmp.dir": job.output.with_name("hadoop"),
             "mapreduce.jobtracker.staging.root.dir": job.output.with_name("hadoop") / "staging",
-            "io.file.buffer.size": 128 << 10,
             "mapreduce.local.map.tasks.maximum": CORES,
             "mapreduce.local.reduce.tasks.maximum": CORES,
-            "mapreduce.input.fileinputformat.split.minsize": self.SPLIT_MB << 20,
-            "mapreduce.task.io.sort.mb": self.SORT_MB,
-            "mapreduce.map.sort.spill.percent": 0.99,
-            "mapreduce.task.io.sort.factor": 100,
-            "mapreduce.client.progressmonitor.pollinterval": 50,
-            "mapreduce.client.completion.pollinterval": 50,
+            **HADOOP_TUNING,
         }
-        heap_mb = 2048 + 2 * CORES * self.SORT_MB
+        heap_mb = 2048 + 2 * CORES * HADOOP_SORT_MB
         return [
             *[
                 "java",

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import provision
-from bench import cluster, cpu_share, faults, report, s3
+from bench import cluster, cpu_share, faults, hdfs, report, s3
 from bench.contestants import Contestant, GnuSort, Hadoop, Library, Millrun
 from bench.race import race
 from bench.workloads import DEFAULT_WORKLOADS, PYTHON_WORDCOUNT, WORKLOADS, Job, Workload, dataset
@@ -19,6 +19,7 @@ PEERS: dict[str, Contestant] = {
     "polars": Library("Polars"),
     "gnu-sort": GnuSort(),
     "hadoop": Hadoop(),
+    "hadoop-yarn": hdfs.HadoopOnYarn(),
 }
 CONTESTANTS = ["millrun", "cluster", *PEERS]
 DEFAULT_CONTESTANTS = ["millrun", "duckdb", "polars", "gnu-sort"]
@@ -48,17 +49,25 @@ def parse_arguments() -> argparse.Namespace:
         "--contestants",
         nargs="+",
         choices=CONTESTANTS,
-        default=DEFAULT_CONTESTANTS,
         metavar="NAME",
-        help="any of %(choices)s (default: all but cluster and hadoop)",
+        help="any of %(choices)s (default: all but cluster and Hadoop's)",
     )
     parser.add_argument("--size", type=size, default="1G", help="of each input (default: 1G)")
     parser.add_argument("--rounds", type=int, default=3, help="after the warm-up (default: 3)")
     parser.add_argument("--millrun", metavar="PATH", help="time this binary; do not build one")
     parser.add_argument("--faults", action="store_true", help="time faults, and race nobody")
     parser.add_argument("--soak", action="store_true", help="run 10,000 tiny jobs on a cluster")
-    parser.add_argument("--s3", action="store_true", help="keep input and output on an S3 server")
+    store = parser.add_mutually_exclusive_group()
+    store.add_argument("--s3", action="store_true", help="keep input and output on an S3 server")
+    store.add_argument("--hdfs", action="store_true", help="keep them on HDFS, and race Hadoop")
     options = parser.parse_args()
+    if options.hdfs:
+        chosen = options.contestants or ["millrun", "hadoop-yarn"]
+        options.contestants = [name for name in chosen if name in hdfs.CONTESTANTS]
+    elif "hadoop-yarn" in (options.contestants or []):
+        parser.error("hadoop-yarn needs --hdfs")
+    else:
+        options.contestants = options.contestants or DEFAULT_CONTESTANTS
     if options.s3:
         options.contestants = [name for name in options.contestants if name in s3.CONTESTANTS]
     if options.rounds < 1:
@@ -98,7 +107,8 @@ def main() -> None:
     python_job = jobs.pop(PYTHON_WORDCOUNT.name, None)
 
     with ExitStack() as daemons:
-        run = daemons.enter_context(s3.started(millrun)).race if options.s3 else race
+        store = s3.started if options.s3 else hdfs.started if options.hdfs else None
+        run = daemons.enter_context(store(millrun)).race if store else race
         contestants = [enter(name, millrun, daemons) for name in dict.fromkeys(options.contestants)]
         setting = report.setting(contestants)
         times = {name: run(job, contestants, options.rounds) for name, job in jobs.items()}

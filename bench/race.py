@@ -21,6 +21,8 @@ def race(
     contestants: list[Contestant],
     rounds: int,
     timer: Callable[[Command, Path], float] | None = None,
+    *,
+    warm_up: bool = True,
 ) -> dict[str, float]:
     """The median seconds of each contestant that takes part."""
     commands = {each.name: command for each in contestants if (command := each.command(job))}
@@ -29,14 +31,14 @@ def race(
     checker = Checker(job)
     times: dict[str, list[float]] = {name: [] for name in commands}
     # Taking turns spreads the machine's slow spells over all contestants.
-    for label in ["warm-up", *(f"round {n + 1}" for n in range(rounds))]:
+    for label in ["warm-up"] * warm_up + [f"round {n + 1}" for n in range(rounds)]:
         for name, command in commands.items():
             seconds = (timer or time_command)(command, job.output)
             checker.check(name)
             times[name].append(seconds)
             print(f"{job.workload.name}, {label}: {name} {seconds:.3f} s", file=sys.stderr)
     shutil.rmtree(job.output)
-    return {name: statistics.median(measured) for name, (_warm_up, *measured) in times.items()}
+    return {name: statistics.median(seconds[-rounds:]) for name, seconds in times.items()}
 
 
 def time_command(
