@@ -112,7 +112,8 @@ def started(*, ha: bool, extra: Settings) -> Iterator[Settings]:
                 jvm = subprocess.Popen(
                     [java, *options, *arguments],
                     cwd=work,
-                    env=os.environ | {"LD_PRELOAD": str(preload), "JAVA_HOME": str(java.parents[1])},
+                    env=os.environ
+                    | {"LD_PRELOAD": str(preload), "JAVA_HOME": str(java.parents[1])},
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     stderr=log,

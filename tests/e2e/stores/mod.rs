@@ -1,8 +1,8 @@
 //! Jobs and `millrun fs` on each kind of storage.
 
 mod client_only;
-mod s3;
 mod hdfs;
+mod s3;
 mod suite;
 
 use crate::harness::Sandbox;
