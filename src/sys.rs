@@ -139,13 +139,45 @@ pub fn user_name() -> String {
     })
 }
 
-/// Ends this process and, if it leads a process group, everything it started.
-pub fn exit_with_descendants() -> ! {
-    // SAFETY: the calls take no pointers. Only a group's leader has its id.
-    unsafe {
-        libc::kill(-libc::getpid(), libc::SIGKILL);
-        libc::_exit(1)
+/// Has the command's process lead a session, which holds all that it starts and has no terminal.
+pub fn start_in_new_session(command: &mut std::process::Command) {
+    let leave = || {
+        // SAFETY: the call takes no pointers.
+        if unsafe { libc::setsid() } < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+    };
+    // SAFETY: `leave` makes one call, which may be made between fork and exec.
+    unsafe { std::os::unix::process::CommandExt::pre_exec(command, leave) };
+}
+
+/// The processes of a session. None where there is no `/proc`.
+pub fn session_members(session: i32) -> impl Iterator<Item = i32> {
+    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+    let processes = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    // SAFETY: the call takes no pointers.
+    processes.filter(move |&process| unsafe { libc::getsid(process) } == session)
+}
+
+/// Kills all processes of the session that `leader` leads, even if that is this one.
+pub fn kill_session(leader: i32) {
+    // SAFETY: the call takes no pointers. It fails only for a process that has ended.
+    let kill = |target| _ = unsafe { libc::kill(target, libc::SIGKILL) };
+    let mut killed = std::collections::BTreeSet::from([leader]);
+    if leader != std::process::id() as i32 {
+        kill(leader);
     }
+    // Again and again, since a process may start another while the rest are listed.
+    let mut known = 0;
+    while std::mem::replace(&mut known, killed.len()) < killed.len() {
+        session_members(leader).filter(|&it| killed.insert(it)).for_each(kill);
+    }
+    kill(-leader);
+}
+
+/// Ends this process and, if it leads a session, everything it started.
+pub fn exit_with_descendants() -> ! {
+    kill_session(std::process::id() as i32);
+    // SAFETY: the call takes no pointers.
+    unsafe { libc::_exit(1) }
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Args;
 use millrun_jobtracker::JobTracker;
 use millrun_protocol::net::{Credentials, Endpoint, Listener};
@@ -90,6 +90,10 @@ pub async fn tasktracker(arguments: TaskTrackerArguments) -> Result<()> {
         () = await_file(&arguments.secret_file) => {}
         () = &mut stop => return Ok(()),
     }
+    let health_script = arguments.health_script.map(|script| {
+        // Or a bare name would be looked up on PATH.
+        script.canonicalize().with_context(|| format!("cannot use {}", script.display()))
+    });
     let credentials = Credentials::load(&arguments.secret_file)?;
     let name = arguments.name.unwrap_or_else(host_name);
     let rack = arguments.rack.unwrap_or_else(|| configured_rack(&name));
@@ -101,7 +105,7 @@ pub async fn tasktracker(arguments: TaskTrackerArguments) -> Result<()> {
         slots: arguments.slots.map_or_else(cores, NonZeroU32::get),
         listen: arguments.listen,
         advertise: arguments.advertise,
-        health_script: arguments.health_script,
+        health_script: health_script.transpose()?,
         health_interval: Duration::from_secs(arguments.health_interval.get().into()),
     };
     millrun_tasktracker::run(config, stop).await

@@ -75,11 +75,20 @@ fn main() -> ExitCode {
 }
 
 fn run(mut args: Vec<OsString>) -> Result<ExitCode> {
+    if let [_, help, command] = &mut args[..]
+        && help == "help"
+        && ["streaming", "example", "submit", "fs"].iter().any(|it| command == it)
+    {
+        // These print their own.
+        *help = std::mem::replace(command, "--help".into());
+    }
     // What follows these commands is a job's to parse, or is in Hadoop's syntax.
     let unparsed = ["streaming", "example", "submit", "fs", "run-shim"];
     let is_unparsed = args.get(1).is_some_and(|name| unparsed.iter().any(|it| name == it));
     let job_args = if is_unparsed { args.split_off(2) } else { Vec::new() };
-    let command = Command::parse_from(args);
+    let command = Command::parse_from(
+        args.into_iter().map(|it| if it == "-jt" { "--jobtracker".into() } else { it }),
+    );
     if matches!(command, Command::RunShim) {
         return match shims::run(&job_args)? {
             shims::Outcome::Done(code) => Ok(code),

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
 
-use millrun::{Emitter, Job, Output, Ready, Result, TextLines, Values, ensure};
+use millrun::{Counter, Emitter, Job, Output, Ready, Result, Task, TextLines, Values, ensure};
 
 use crate::columns::column;
 
@@ -19,22 +19,24 @@ pub fn job((left, left_key): Table, (right, right_key): Table) -> Ready {
     Job::new("join")
         .read(TextLines)
         .from([left])
-        .map_with(move |_| Ok(Side::new(true, left_key)), Side::map, |_, _| Ok(()))
+        .map_with(move |_| Ok(Side::new(true, left_key)), Side::map, |side, _| side.check())
         .read(TextLines)
         .from([right])
-        .map_with(move |_| Ok(Side::new(false, right_key)), Side::map, |_, _| Ok(()))
-        .reduce_with(|_| Ok(Joiner::default()), Joiner::reduce, |_, _| Ok(()))
+        .map_with(move |_| Ok(Side::new(false, right_key)), Side::map, |side, _| side.check())
+        .reduce_with(Joiner::new, Joiner::reduce, |_, _| Ok(()))
 }
 
 struct Side {
     is_left: bool,
     key: NonZeroUsize,
     others: Vec<u8>,
+    /// Whether there are lines, and each has a comma or a semicolon but no tab.
+    is_csv: Option<bool>,
 }
 
 impl Side {
     fn new(is_left: bool, key: NonZeroUsize) -> Self {
-        Self { is_left, key, others: Vec::new() }
+        Self { is_left, key, others: Vec::new(), is_csv: None }
     }
 
     fn map(&mut self, line: &[u8], out: &mut Emitter<&[u8], Row>) -> Result<()> {
@@ -42,6 +44,9 @@ impl Side {
             return Ok(());
         }
         let key = column(line, self.key)?;
+        if self.is_csv != Some(false) {
+            self.is_csv = Some(key.len() == line.len() && line.iter().any(|it| b",;".contains(it)));
+        }
         self.others.clear();
         if key.start > 0 {
             self.others.push(b'\t');
@@ -51,10 +56,19 @@ impl Side {
         out.emit(&line[key], (self.is_left, &self.others));
         Ok(())
     }
+
+    /// Whole lines would be taken for keys, and quietly match nothing.
+    fn check(self) -> Result<()> {
+        ensure!(
+            self.is_csv != Some(true),
+            "the lines have commas or semicolons, and no tabs\nhelp: columns are separated by tabs"
+        );
+        Ok(())
+    }
 }
 
-#[derive(Default)]
 struct Joiner {
+    unmatched: Counter,
     /// The key's left rows, each after a copy of the key, and where each ends.
     left_rows: Vec<u8>,
     ends: Vec<usize>,
@@ -62,6 +76,11 @@ struct Joiner {
 }
 
 impl Joiner {
+    fn new(task: &Task) -> Result<Self> {
+        let unmatched = task.counter("Join", "Right rows without a match");
+        Ok(Self { unmatched, left_rows: Vec::new(), ends: Vec::new(), line: Vec::new() })
+    }
+
     fn reduce(&mut self, key: &[u8], mut rows: Values<Row>, out: &mut Output) -> Result<()> {
         self.left_rows.clear();
         self.ends.clear();
@@ -69,6 +88,9 @@ impl Joiner {
             if is_left {
                 self.keep(key, others)?;
                 continue;
+            }
+            if self.ends.is_empty() {
+                self.unmatched.add(1);
             }
             let mut start = 0;
             for &end in &self.ends {

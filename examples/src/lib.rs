@@ -13,13 +13,22 @@ use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
-use clap::{Args, Parser};
+use clap::{Args, Parser, Subcommand};
 use millrun::Ready;
 use regex::bytes::Regex;
 
 /// Runs an example job. Each also takes -D NAME=VALUE, --jobtracker, --secret-file and --resume.
 #[derive(Parser)]
 #[command(name = "millrun example", bin_name = "millrun example")]
+struct Arguments {
+    #[command(subcommand)]
+    example: Example,
+    /// The number of reduce tasks [default: from the input's size]
+    #[arg(long, global = true, value_name = "N")]
+    reduces: Option<u32>,
+}
+
+#[derive(Subcommand)]
 enum Example {
     /// Counts the words between white space
     Wordcount(Paths),
@@ -91,7 +100,9 @@ impl Paths {
 
 /// Runs the example that `args` start with.
 pub fn run(args: Vec<OsString>) -> ExitCode {
-    let job = match Example::parse_from([OsString::new()].into_iter().chain(args)) {
+    let Arguments { example, reduces } =
+        Parser::parse_from([OsString::new()].into_iter().chain(args));
+    let job = match example {
         Example::Wordcount(paths) => paths.give_to(wordcount::job()),
         Example::Sort(paths) => paths.give_to(sort::job()),
         Example::Sum { key, value, paths } => paths.give_to(sum::job(key, value)),
@@ -109,5 +120,5 @@ pub fn run(args: Vec<OsString>) -> ExitCode {
             generate::job(table, size.as_u64()).output(output)
         }
     };
-    job.run()
+    reduces.into_iter().fold(job, Ready::reduces).run()
 }

@@ -36,7 +36,7 @@ impl Umbilical {
         for secret in SECRETS {
             command.env_remove(secret);
         }
-        command.kill_on_drop(true);
+        millrun::sys::start_in_new_session(command.kill_on_drop(true).as_std_mut());
         let mut tries = 0;
         let child = loop {
             match command.spawn() {

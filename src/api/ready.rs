@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::fmt::Display;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::stage::Stage;
 use crate::engine::{Merger, fan_in, memory_budget};
@@ -22,6 +22,8 @@ pub struct Ready {
     /// Never empty.
     steps: Vec<Step>,
     inputs: Vec<OsString>,
+    /// Those of later jobs, which read the job before them instead.
+    unread_inputs: Vec<OsString>,
     output: Option<OsString>,
 }
 
@@ -35,7 +37,7 @@ struct Step {
 impl Ready {
     pub(super) fn new(job: Job, stage: Box<dyn Stage>) -> Self {
         let step = Step { job, stage, settings: Settings::default(), cache: Vec::new() };
-        Self { steps: vec![step], inputs: Vec::new(), output: None }
+        Self { steps: vec![step], inputs: Vec::new(), unread_inputs: Vec::new(), output: None }
     }
 
     /// Adds files, directories or globs to the job's input paths.
@@ -89,6 +91,7 @@ impl Ready {
     /// Runs `next` on this job's output, which is then removed.
     pub fn then(mut self, next: Self) -> Self {
         self.steps.extend(next.steps);
+        self.unread_inputs.extend(next.inputs.into_iter().chain(next.unread_inputs));
         self.output = next.output.or(self.output);
         self
     }
@@ -132,14 +135,25 @@ impl Chain<'_> {
 
 impl Program for Chain<'_> {
     fn plan(&mut self, request: PlanRequest) -> Result<Plan> {
-        let Ready { steps, inputs, output } = &*self.0;
+        let Ready { steps, inputs, unread_inputs, output } = &*self.0;
         let step = steps.get(request.stage as usize).context("the program has no such job")?;
+        let reads_inputs = steps[0].job.sources.iter().any(|source| source.paths.is_empty());
+        if let Some(unread) =
+            unread_inputs.iter().chain(inputs.iter().filter(|_| !reads_inputs)).next()
+        {
+            bail!(
+                "nothing would read the input {}\n\
+                 help: a job's inputs go to each `read` of its first stage that has no `from`",
+                unread.display()
+            );
+        }
         let previous = request.previous.as_ref().map(|dir| vec![dir.uri()]);
 
         let mut settings = Settings::default();
         settings.set(settings::JOB_NAME, &step.job.name);
         settings.overlay(&step.settings);
-        settings.overlay(&request.settings);
+        let is_last_stage = request.stage as usize + 1 == steps.len();
+        settings.overlay(&for_stage(request.settings, request.stage == 0, is_last_stage));
         // Refused now, and not when the maps have run.
         OutputSpec::from_settings(&settings)?;
         let output = output.as_ref().context("the job has no output directory")?;
@@ -158,12 +172,7 @@ impl Program for Chain<'_> {
             JobContext { stage: request.stage, settings, reduces, cache, boundaries: Vec::new() };
         let task = sampling_task(&context, request.bundle_dir, &request.cache_copies);
         context.boundaries = step.stage.boundaries(&task, &step.job.sources, &splits)?;
-        Ok(Plan {
-            context,
-            splits,
-            output,
-            is_last_stage: request.stage as usize + 1 == steps.len(),
-        })
+        Ok(Plan { context, splits, output, is_last_stage })
     }
 
     fn map(&mut self, task: &Task, split: &Split) -> Result<()> {
@@ -197,6 +206,18 @@ impl Step {
         ensure!(reduces > 0, "this job has a reducer, so it needs at least one reduce task");
         Ok(reduces)
     }
+}
+
+/// What the command line says about formats is about the user's files, not those between stages.
+fn for_stage(mut given: Settings, is_first: bool, is_last: bool) -> Settings {
+    use settings::*;
+    let of_input = [RECORD_DELIMITER, MAX_LINE_BYTES, KEY_SEPARATOR, SKIP_CORRUPT];
+    let of_output =
+        [OUTPUT_FORMAT, OUTPUT_SEPARATOR, COMPRESS_OUTPUT, OUTPUT_KEY_CLASS, OUTPUT_VALUE_CLASS];
+    for name in of_input.iter().filter(|_| !is_first).chain(of_output.iter().filter(|_| !is_last)) {
+        given.remove(name);
+    }
+    given
 }
 
 /// Stands in for a task while the client samples the input. It sees the client's cache files.

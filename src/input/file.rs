@@ -90,6 +90,11 @@ impl Read for FileReader<'_> {
         let len = self.file.read(buffer)?;
         let from = self.position.max(self.range.start);
         self.position += len as u64;
+        if len > 0 && self.range.file.as_ref().is_some_and(|file| self.position > file.len) {
+            return Err(io::Error::other(
+                "it holds more than its size says\nhelp: copy it to a file first",
+            ));
+        }
         let own = self.position.min(self.range.end()).saturating_sub(from);
         self.task.advance(own);
         self.bytes_read.add(own as i64);

@@ -167,15 +167,7 @@ impl Attempt {
         }
         match result {
             Ok(success) => Outcome::Succeeded(success),
-            Err(Stop::Failed(failure))
-                if failure.out_of_space && self.site.config.is_embedded() =>
-            {
-                self.site.stop_for_lack_of_space(failure.message);
-                Outcome::Killed
-            }
-            Err(Stop::Failed(failure)) => {
-                Outcome::Failed { message: failure.message, status: remains.status }
-            }
+            Err(Stop::Failed(failure)) => self.site.outcome_of(failure, remains.status),
             Err(Stop::InputLost(Lost { maps, cause })) => Outcome::InputLost { maps, cause },
             Err(Stop::Killed) => Outcome::Killed,
         }

@@ -2,10 +2,12 @@
 
 use anyhow::Result;
 use millrun::model::Location;
+use millrun::runner::protocol::Failure;
 use millrun_protocol::heartbeat::{Chore, Outcome, Success};
 use millrun_storage::{Destination, stores};
 
 use crate::access::ClientFiles;
+use crate::site::Site;
 
 pub struct Errand {
     pub destination: Destination,
@@ -16,10 +18,10 @@ pub struct Errand {
 
 impl Errand {
     /// Blocks.
-    pub fn run(&self, step: &Chore) -> Outcome {
+    pub fn run(&self, step: &Chore, site: &Site) -> Outcome {
         match self.perform(step) {
             Ok(()) => Outcome::Succeeded(Success::default()),
-            Err(error) => Outcome::Failed { message: format!("{error:#}"), status: String::new() },
+            Err(error) => site.outcome_of(Failure::from(&error), String::new()),
         }
     }
 

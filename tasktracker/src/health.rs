@@ -8,7 +8,7 @@ use std::time::Duration;
 use millrun_protocol::blocking;
 use tokio::process::Command;
 
-use crate::runner::ProcessGroup;
+use crate::runner::Family;
 use crate::site::Site;
 
 const SCRIPT_PATIENCE: Duration = Duration::from_secs(60);
@@ -39,10 +39,11 @@ pub async fn watch<Never>(site: &Arc<Site>) -> Never {
 async fn ask(script: &Path) -> Option<String> {
     let run = async {
         let mut command = Command::new(script);
-        let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).process_group(0).spawn()?;
-        let mut group = ProcessGroup::led_by(&child);
+        millrun::sys::start_in_new_session(command.as_std_mut());
+        let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn()?;
+        let mut family = Family::led_by(&child);
         let output = child.wait_with_output().await;
-        group.disarm();
+        family.disarm();
         output
     };
     match tokio::time::timeout(SCRIPT_PATIENCE, run).await {

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard};
 
 use millrun::model::AttemptId;
-use millrun_protocol::heartbeat::TrackerId;
+use millrun::runner::protocol::Failure;
+use millrun_protocol::heartbeat::{Outcome, TrackerId};
 use tokio::sync::{Notify, SetOnce};
 
 use crate::disks::Disks;
@@ -49,9 +50,14 @@ impl Site {
         lock(&self.ledger)
     }
 
-    pub fn stop_for_lack_of_space(&self, cause: String) {
+    /// A full disk stops an embedded tracker, and is not held against the task.
+    pub fn outcome_of(&self, failure: Failure, status: String) -> Outcome {
+        if !(failure.out_of_space && self.config.is_embedded()) {
+            return Outcome::Failed { message: failure.message, status };
+        }
         // The first cause is as good as any.
-        let _ = self.out_of_space.set(cause);
+        let _ = self.out_of_space.set(failure.message);
+        Outcome::Killed
     }
 
     pub async fn out_of_space(&self) -> OutOfSpace {

@@ -50,8 +50,12 @@ impl Worker {
             }
             Order::Launch(id, Work::Chore { destination, staging_dir, epoch, step }, _) => {
                 let client = ClientFiles::new(id.task.job, &self.site.config.jobtracker);
+                let site = self.site.clone();
                 let errand = Errand { destination, staging_dir, epoch, client };
-                self.spawn_attempt(id, blocking(move || (errand.run(&step), Log::default())));
+                self.spawn_attempt(
+                    id,
+                    blocking(move || (errand.run(&step, &site), Log::default())),
+                );
             }
             Order::Launch(id, work, locations) => self.launch(id, work, locations),
             Order::Kill(id) => self.kill_switches.get(&id).into_iter().for_each(|it| it.cancel()),

@@ -136,3 +136,27 @@ fn sum_names_the_line_of_what_it_cannot_add() {
         assert_unharmed(&sandbox);
     }
 }
+
+#[test]
+fn join_refuses_a_table_that_is_separated_by_commas() {
+    let sandbox = Sandbox::new();
+    sandbox.write("left", "a,1\nb,2\n");
+    sandbox.write("right", "a\t3\n");
+    sandbox.run("example join left right out").failed_saying(&["commas", "separated by tabs"]);
+    assert_unharmed(&sandbox);
+}
+
+#[test]
+fn a_file_that_holds_more_than_its_size_is_not_cut_short() {
+    let sandbox = Sandbox::new();
+    sandbox.run("example sort /proc/version out").failed_saying(&["/proc/version", "help:"]);
+    assert_unharmed(&sandbox);
+}
+
+#[test]
+fn an_input_that_no_stage_reads_is_refused() {
+    let sandbox = with_input();
+    sandbox
+        .run("submit JOBS unread-input in out")
+        .failed_saying(&["nothing would read the input extra"]);
+}

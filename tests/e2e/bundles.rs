@@ -115,3 +115,15 @@ fn a_mistake_in_the_manifest_is_named() {
         assert_eq!(sandbox.list(""), ["job", "tmp"]);
     }
 }
+
+#[test]
+fn the_next_client_removes_what_a_killed_one_has_unpacked() {
+    let sandbox = with_program_bundle();
+    let cluster = Cluster::start(&sandbox, &[]);
+    let mut killed = cluster.start_client("submit job.zip best-sales in waiting/out");
+    killed.job_id();
+    killed.kill();
+    assert_eq!(sandbox.list("tmp").len(), 1);
+    sandbox.run("submit job.zip best-sales in out").succeeded();
+    sandbox.assert_no_leftover_files();
+}

@@ -149,3 +149,21 @@ fn job_kill_and_ctrl_c_leave_nothing_behind() {
         cluster.assert_idle();
     }
 }
+
+#[test]
+fn a_chain_whose_client_is_terminated_is_killed_and_cleaned_up() {
+    let sandbox = with_input();
+    let (cluster, gates) = (Cluster::start(&sandbox, &["ash"]), Gates::new(&sandbox));
+    gates.hold("m");
+    let mut blocker = cluster.start_client("submit JOBS index in blocker");
+    gates.started("m0.0");
+    let mut chain = cluster.start_client("example grep in out w1");
+    chain.job_id();
+    for client in [&mut chain, &mut blocker] {
+        client.signal(Signal::TERM);
+        assert_eq!(client.wait().code, Some(143));
+    }
+    gates.release("m");
+    cluster.assert_idle();
+    assert!(sandbox.path("blocker/_SUCCESS").exists() && !sandbox.path("out").exists());
+}

@@ -99,3 +99,12 @@ fn empty_input_gives_empty_output() {
         assert_eq!(sandbox.text(&output), "");
     }
 }
+
+#[test]
+fn format_settings_apply_to_the_ends_of_a_chain_and_not_between() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in", "foo bar;foo baz;foo\nbar;");
+    let formats = "-D textinputformat.record.delimiter=; -D mapred.textoutputformat.separator=,";
+    sandbox.run(&format!("example grep {formats} in out [a-z]+")).succeeded();
+    assert_eq!(sandbox.text("out"), "3,foo\n2,bar\n1,baz\n");
+}

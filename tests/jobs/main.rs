@@ -16,6 +16,7 @@ fn main() -> ExitCode {
     let [_, name, inputs @ .., output] = &args[..] else { panic!("too few arguments") };
     let job = match name.to_str().unwrap_or_default() {
         "index" => index(),
+        "unread-input" => index().then(index().inputs(["extra"])),
         "scatter" => scatter(),
         "one-key" => one_key(inputs[0].to_string_lossy().parse().expect("a number of megabytes")),
         "located" => located::job(),
@@ -80,7 +81,7 @@ fn scatter() -> Ready {
 /// Gives one key `megabytes` of values, and adds up their lengths.
 fn one_key(megabytes: u64) -> Ready {
     Job::new("one-key")
-        .read(Rows { count: megabytes * 1_000, maps: 8 })
+        .read(Rows { count: megabytes * 1_000, maps: 2 })
         .map(|_, out: &mut Emitter<&str, &[u8]>| {
             out.emit("all", &[7; 1_000]);
             Ok(())

@@ -47,7 +47,15 @@ impl Manifest {
     }
 
     fn parse(text: &str) -> Result<Self> {
-        let Written { name, program, mapper, combiner, reducer, settings } = toml::from_str(text)?;
+        let Written { name, program, mapper, combiner, reducer, settings } = toml::from_str(text)
+            .map_err(|cause| {
+            let is_clash =
+                cause.message().contains("dotted key") || cause.message().contains("duplicate");
+            anyhow!(
+                "{cause}{}",
+                if is_clash { "help: put each setting's name in quotes" } else { "" }
+            )
+        })?;
         let commands = [("-mapper", mapper), ("-combiner", combiner), ("-reducer", reducer)];
         let commands = commands.into_iter().filter_map(|(flag, it)| Some([flag.into(), it?]));
         let commands: Vec<String> = commands.flatten().collect();

@@ -10,7 +10,7 @@ mod executable;
 mod manifest;
 
 use std::fs::{self, File};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -40,6 +40,11 @@ struct PackedProgram {
 /// `millrun bundle`. The file appears whole or not at all.
 pub fn write(dir: &Path, output: &Path) -> Result<()> {
     let cannot_write = || format!("cannot write {}", output.display());
+    ensure!(
+        File::open(output).ok().is_none_or(|old| is_zip(&old)),
+        "{} exists, and is not a bundle\nhelp: name another file",
+        output.display()
+    );
     let absolute = std::path::absolute(output).with_context(cannot_write)?;
     let file = tempfile::Builder::new()
         .prefix(".millrun-")
@@ -48,7 +53,14 @@ pub fn write(dir: &Path, output: &Path) -> Result<()> {
         .with_context(cannot_write)?;
     pack(dir, file.as_file(), &[output, file.path()])?;
     file.as_file().sync_all().with_context(cannot_write)?;
-    file.persist(output).map_err(|failure| failure.error).with_context(cannot_write).map(drop)
+    let file = file.persist(output).map_err(|failure| failure.error).with_context(cannot_write)?;
+    say!("Wrote {}, {} bytes", output.display(), file.metadata()?.len());
+    Ok(())
+}
+
+pub fn is_zip(file: &File) -> bool {
+    let mut magic = [0; 2];
+    file.read_exact_at(&mut magic, 0).is_ok() && magic == *b"PK"
 }
 
 /// Packs `dir`, without its hidden entries, caches such as Cargo's `target`, and `left_out`.
@@ -68,6 +80,7 @@ pub fn pack(dir: &Path, to: &File, left_out: &[&Path]) -> Result<()> {
         let path = dir.join(name);
         !(name.as_os_str().as_encoded_bytes().starts_with(b".")
             || name.ends_with(".git")
+            || name.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(b".millrun-"))
             || path.join("CACHEDIR.TAG").exists()
             || fs::canonicalize(path).is_ok_and(|path| left_out.contains(&path)))
     })?;
@@ -77,6 +90,12 @@ pub fn pack(dir: &Path, to: &File, left_out: &[&Path]) -> Result<()> {
 /// Unpacks a bundle into `dir`. A program's path in the result is relative to `dir`.
 pub fn unpack(bundle: &File, dir: &Path) -> Result<Manifest> {
     const HELP: &str = "help: make the bundle with `millrun bundle`, or copy it again";
+    ensure!(
+        is_zip(bundle),
+        "it is neither a bundle nor an executable file\n\
+         help: name a bundle, a directory with a millrun.toml, or a Rust job's program; run \
+         scripts with `millrun streaming`"
+    );
     archive::unpack(bundle, dir).map_err(|error| anyhow!("{error:#}\n{HELP}"))?;
     let stamp = fs::read(dir.join(STAMP)).map_err(|_| anyhow!("it has no {STAMP}\n{HELP}"))?;
     let stamp: Stamp = serde_json::from_slice(&stamp)

@@ -1,5 +1,6 @@
 //! What a client has started, so that it can be resumed or cleared away.
 
+use std::collections::BTreeSet;
 use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -86,13 +87,18 @@ impl Fingerprint {
         let inputs: Vec<_> =
             files.map(|file| file.location.local_path().and_then(version)).collect();
 
-        // A command such as "python3 /jobs/map.py" names its script without shipping it.
+        // A command such as "python3 /jobs/map.py" may name files that are not shipped.
         let words = brief.program.args.iter().flat_map(|arg| arg.to_str());
-        let words = words.flat_map(|arg| arg.split([' ', '\'', '"'])).map(Path::new);
+        let words = words.flat_map(|arg| arg.split(|it| " \t\n'\"=,;|&<()".contains(it)));
+        let on_path: Vec<_> =
+            std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
+        let words = words
+            .flat_map(|word| on_path.iter().map(move |dir| dir.join(word)).chain([word.into()]));
         let millrun = std::env::current_exe().unwrap_or_default();
-        let is_input = |path: &Path| inputs.contains(&version(path));
-        let named = words.chain([&*millrun]).filter(|path| path.is_file() && !is_input(path));
-        let named: Vec<_> = named.map(version).collect();
+        let known: BTreeSet<_> = inputs.iter().collect();
+        let is_input = |path: &Path| known.contains(&version(path));
+        let named = words.chain([millrun]).filter(|path| path.is_file() && !is_input(path));
+        let named: Vec<_> = named.map(|path| version(&path)).collect();
 
         let ranges: Vec<_> = spec.splits.iter().map(|split| &split.ranges).collect();
         let is_local = |name| [settings::LOCAL_DIR, settings::LOCAL_SLOTS].contains(&name);

@@ -12,12 +12,13 @@ mod staging;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use millrun::model::{CacheFile, GenericOptions, Settings, settings};
 use millrun::runner::ExitStatus;
 use millrun::runner::protocol::PlanRequest;
-use tokio::task::block_in_place;
+use millrun_protocol::blocking;
 
 use self::copies::Copies;
 use self::interruption::{Interruption, Interruptions};
@@ -50,7 +51,12 @@ pub enum Source {
 pub async fn run(source: Source, args: Vec<OsString>) -> Result<ExitCode> {
     let options = GenericOptions::extract(args)?;
     let is_streaming = matches!(source, Source::Builtin(Builtin::Streaming));
-    plan_and_run(source, options).await.map_err(|error| {
+    let machine = machine_settings()?;
+    let copies = Arc::new(Copies::new(&overlaid(&machine, &options.settings)));
+    let outcome = plan_and_run(source, options, machine, &copies).await;
+    // After an interruption, a thread may still hold them.
+    copies.remove();
+    outcome.map_err(|error| {
         let code = match error.downcast_ref() {
             Some(Interruption::Cancel) => 130,
             Some(Interruption::Leave) => 143,
@@ -61,16 +67,22 @@ pub async fn run(source: Source, args: Vec<OsString>) -> Result<ExitCode> {
     })
 }
 
-async fn plan_and_run(source: Source, options: GenericOptions) -> Result<ExitCode> {
+async fn plan_and_run(
+    source: Source,
+    options: GenericOptions,
+    mut settings: Settings,
+    copies: &Arc<Copies>,
+) -> Result<ExitCode> {
     let GenericOptions { settings: given, mut cache, jobtracker, secret_file, resume, mut rest } =
         options;
     let mut interruptions = Interruptions::listen()?;
-    let mut settings = machine_settings()?;
-    let mut copies = Copies::new(&overlaid(&settings, &given));
     let package = match (source, rest.first()) {
         (Source::Builtin(builtin), _) => Package::builtin(builtin, rest)?,
         (Source::FirstArgument, Some(first)) if first != "--help" && first != "-h" => {
-            block_in_place(|| Package::open(&rest.remove(0), rest, &mut copies))?
+            let copies = copies.clone();
+            interruptions
+                .guard(blocking(move || Package::open(&rest.remove(0), rest, &copies)))
+                .await??
         }
         (Source::FirstArgument, first) => {
             say!("{USAGE}");
@@ -96,9 +108,11 @@ async fn plan_and_run(source: Source, options: GenericOptions) -> Result<ExitCod
         file.location = file.location.clone().qualified(&settings)?;
     }
     // Only a user's own program may look into its cache files while it samples the input.
-    let sampled = cache.iter().filter(|_| package.program.executable.is_some());
-    let copy = |file: &CacheFile| Ok((file.name.clone(), copies.as_in_task(file)?));
-    let cache_copies = block_in_place(|| sampled.map(copy).collect::<Result<_>>())?;
+    let sampled = if package.program.executable.is_some() { cache.clone() } else { Vec::new() };
+    let copier = copies.clone();
+    let copy = move |file: &CacheFile| Ok((file.name.clone(), copier.as_in_task(file)?));
+    let cache_copies = blocking(move || sampled.iter().map(copy).collect::<Result<_>>());
+    let cache_copies = interruptions.guard(cache_copies).await??;
     let mut request = PlanRequest {
         stage: 0,
         previous: None,
@@ -113,12 +127,12 @@ async fn plan_and_run(source: Source, options: GenericOptions) -> Result<ExitCod
     let mut session = Session::open(cluster, &plan, resume, interruptions).await?;
     let stages = async {
         while !plan.is_last_stage {
-            request.previous = Some(session.run_stage(plan, &package, &mut copies).await?);
+            request.previous = Some(session.run_stage(plan, &package, copies).await?);
             request.stage += 1;
             plan = session.interruptions.guard(planner.plan(request.clone())).await??;
         }
         drop(planner);
-        session.run_stage(plan, &package, &mut copies).await
+        session.run_stage(plan, &package, copies).await
     };
     let outcome = stages.await.map(drop);
     session.close(outcome).await.map(|()| ExitCode::SUCCESS)

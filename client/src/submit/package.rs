@@ -2,7 +2,6 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{File, Permissions};
-use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
@@ -45,7 +44,7 @@ impl Package {
     }
 
     /// Opens a bundle, a directory to pack as one, or a program.
-    pub fn open(name: &OsStr, args: Vec<OsString>, copies: &mut Copies) -> Result<Self> {
+    pub fn open(name: &OsStr, args: Vec<OsString>, copies: &Copies) -> Result<Self> {
         let location = Location::parse(name)?;
         let path = &copies.local(&location)?;
         if !location.is_local() {
@@ -59,7 +58,7 @@ impl Package {
         if metadata.is_dir() {
             file = copies.new_file()?;
             bundle::pack(path, &file, &[])?;
-        } else if metadata.permissions().mode() & 0o111 != 0 && !is_zip(&file) {
+        } else if metadata.permissions().mode() & 0o111 != 0 && !bundle::is_zip(&file) {
             Needs::of(path)?.check()?;
             let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
             return Ok(Self {
@@ -94,14 +93,9 @@ impl Package {
     }
 }
 
-fn is_zip(mut file: &File) -> bool {
-    let mut magic = [0; 2];
-    file.read_exact(&mut magic).is_ok() && magic == *b"PK"
-}
-
 /// A bundle of scripts takes streaming's options, or else a Rust job's `INPUT... OUTPUT`.
 fn streaming_arguments(args: Vec<OsString>) -> Result<Vec<OsString>> {
-    if args.iter().any(|arg| arg == "-input") {
+    if args.iter().any(|arg| arg == "-input" || arg == "--help" || arg == "-h") {
         return Ok(args);
     }
     let StandardArguments { inputs, output, reduces, .. } = StandardArguments::parse(args, true)?;
@@ -117,7 +111,7 @@ impl Parcel {
     }
 
     /// A directory travels as an archive.
-    pub fn of_cache_file(cached: &CacheFile, copies: &mut Copies) -> Result<Self> {
+    pub fn of_cache_file(cached: &CacheFile, copies: &Copies) -> Result<Self> {
         let (path, name) = (&copies.local(&cached.location)?, cached.name.clone());
         let pack = || {
             let metadata = path.metadata()?;
@@ -139,7 +133,7 @@ impl Parcel {
 }
 
 /// The parcels of a job's cache files. Two with one name would hide each other.
-pub fn cache_parcels(cache: &[CacheFile], copies: &mut Copies) -> Result<Vec<Parcel>> {
+pub fn cache_parcels(cache: &[CacheFile], copies: &Copies) -> Result<Vec<Parcel>> {
     let mut by_name = std::collections::BTreeMap::new();
     for cached in cache {
         let first = *by_name.entry(&cached.name).or_insert(cached);

@@ -41,11 +41,16 @@ impl Planner {
     }
 
     pub async fn plan(&mut self, request: PlanRequest) -> Result<Plan> {
+        let bundle_dir = request.bundle_dir.clone();
         self.umbilical.send(&Request::Plan(request)).await?;
         match self.umbilical.receive().await? {
             Some(Reply::Planned(plan)) => Ok(plan),
             Some(Reply::Failed(failure)) => {
-                let error = Error::msg(failure.message);
+                // The user knows the bundle's files by their own names.
+                let unpacked = bundle_dir.map(|dir| format!("{dir}/"));
+                let error = Error::msg(
+                    unpacked.iter().fold(failure.message, |text, dir| text.replace(dir, "")),
+                );
                 Err(match failure.exit_code {
                     Some(code) => ExitStatus { code, error }.into(),
                     None => error,

@@ -1,5 +1,6 @@
 //! Takes a job's stages through a JobTracker, and leaves nothing behind however they end.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Error, Result, anyhow, ensure};
@@ -7,6 +8,7 @@ use millrun::model::{JobId, Location, Settings, settings};
 use millrun::runner::ExitStatus;
 use millrun::runner::protocol::Plan;
 use millrun::sys;
+use millrun_protocol::blocking;
 use millrun_protocol::job::{JobBrief, JobSpec, Policy};
 use millrun_protocol::report::{JobReport, JobState};
 use millrun_protocol::rpc::Disconnected;
@@ -73,10 +75,12 @@ impl Session {
         &mut self,
         plan: Plan,
         package: &Package,
-        copies: &mut Copies,
+        copies: &Arc<Copies>,
     ) -> Result<Location> {
         check_for_secrets(&plan.context.settings)?;
-        let cached = block_in_place(|| cache_parcels(&plan.context.cache, copies))?;
+        let (cache, copies) = (plan.context.cache.clone(), copies.clone());
+        let cached =
+            self.interruptions.guard(blocking(move || cache_parcels(&cache, &copies))).await??;
         let staging_root = plan.context.settings.get(settings::STAGING_DIR);
         let staging_root = staging_root.map(|dir| Location::resolve(dir, &plan.context.settings));
         let parcels: Vec<&Parcel> = package.parcel.iter().chain(&cached).collect();
@@ -213,7 +217,9 @@ impl Session {
                 say!("warning: the output lacks {given_up} tasks, whose failure was tolerated");
             }
             say!("Job {} completed successfully in {}", job.id, render::seconds(job.elapsed_ms));
-            say!("Output directory: {}", printable(&shims::log::path(output)));
+            if self.stages.last().is_some_and(|stage| stage.is_last) {
+                say!("Output directory: {}", printable(&shims::log::path(output)));
+            }
             return Ok(());
         }
         let error = match (reason, failures.last()) {
@@ -235,9 +241,18 @@ impl Session {
         let interruption = outcome.as_ref().err().and_then(Error::downcast_ref);
         let is_left =
             matches!(interruption, Some(Interruption::Leave | Interruption::Breakdown(_)));
-        if let (Some(Interruption::Cancel), Some(job)) = (interruption, self.running) {
+        // A cluster's job goes on without its client, but a chain of them cannot.
+        let is_chain = self.stages.first().is_some_and(|stage| !stage.is_last);
+        let must_die = matches!(interruption, Some(Interruption::Cancel))
+            || is_left && is_chain && self.embedded.is_none();
+        if let Some(job) = self.running.filter(|_| must_die) {
             let killed = tokio::time::timeout(KILL_PATIENCE, jobs::kill(&self.master.link, job));
-            if let Ok(Ok(Ok(report))) = self.interruptions.guard(killed).await {
+            // A second Ctrl-C gives up on a cluster. This process's own daemons answer at once.
+            let killed = match self.embedded {
+                Some(_) => Ok(killed.await),
+                None => self.interruptions.guard(killed).await,
+            };
+            if let Ok(Ok(Ok(report))) = killed {
                 self.running = None;
                 let is_last = self.stages.last().is_some_and(|stage| stage.is_last);
                 if is_last && report.job.state == JobState::Succeeded {

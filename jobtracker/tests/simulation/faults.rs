@@ -225,3 +225,33 @@ fn a_finished_reduce_runs_again_only_if_a_rerun_map_gives_other_output() {
         assert_eq!(sim.trackers_that_ran(job.task(Reduce, 0)).len(), runs);
     }
 }
+
+#[test]
+fn a_tracker_that_rejoins_drops_an_ended_jobs_files_and_keeps_the_next_ones() {
+    let mut sim = Sim::with_trackers(&["ash//2"]);
+    let ended = mid_shuffle(&mut sim, maps(2).reduces(1));
+    let next = mid_shuffle(&mut sim, maps(2).reduces(1));
+    sim.unplug("ash");
+    sim.kill(ended);
+    sim.advance(3 * TRACKER_EXPIRY);
+    sim.plug_in("ash");
+    finish_without_blame(&mut sim, next);
+    assert_eq!(sim.trackers_that_ran(next.task(Map, 0)).len(), 1);
+}
+
+#[test]
+fn a_flood_of_fetch_failures_reruns_a_map_once() {
+    let mut sim = Sim::with_trackers(&["ash//100", "birch//100"]);
+    let job = mid_shuffle(&mut sim, maps(2).reduces(200));
+    sim.wipe_disk("ash");
+    finish_without_blame(&mut sim, job);
+    assert_eq!(sim.trackers_that_ran(job.task(Map, 0)).len(), 2);
+}
+
+#[test]
+fn a_master_that_has_run_many_jobs_remembers_a_fixed_number() {
+    let mut sim = Sim::with_trackers(&["ash"]);
+    let jobs = [(); 1_100].map(|()| sim.submit(maps(0)));
+    sim.advance(10_000);
+    assert_eq!(jobs.into_iter().filter(|&job| sim.is_known(job)).count(), 1_000);
+}

@@ -15,7 +15,7 @@ use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 use millrun::model::{AttemptId, Location};
 use millrun::runner::protocol::OutputFile;
 use millrun::store::{Change, Creating, FileSystem, Status};
@@ -88,7 +88,7 @@ impl Committer for ByRename {
             crash_point("assembled");
             self.rename(&dir, output).map_err(|cause| match cause.kind() {
                 ErrorKind::AlreadyExists | ErrorKind::DirectoryNotEmpty => already_exists(output),
-                _ => anyhow!("cannot rename {dir} to {output}: {cause}"),
+                _ => Error::from(cause).context(format!("cannot rename {dir} to {output}")),
             })?;
             crash_point("renamed");
             // Success may show only once it is on disk.
@@ -182,7 +182,8 @@ impl ByRename {
             let (from, to) = (self.destination.attempt_dir(attempt).join(name), dir.join(name));
             match self.system.rename(from.path(), to.path(), true) {
                 Err(cause) if cause.kind() != ErrorKind::NotFound => {
-                    bail!("cannot move {from} into the output: {cause}")
+                    return Err(cause)
+                        .with_context(|| format!("cannot move {from} into the output"));
                 }
                 _ => ensure!(
                     self.has_len(&to, len)?,

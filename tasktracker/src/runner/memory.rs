@@ -2,14 +2,13 @@
 
 use rustix::process::Pid;
 
-/// The private memory of the processes in a runner's group. Mapped files do not count.
+/// The private memory of the processes in a runner's session. Mapped files do not count.
 #[cfg(target_os = "linux")]
 pub fn used_bytes(runner: Pid, counts_runner: bool) -> u64 {
     let runner = runner.as_raw_pid();
-    let processes = procfs::process::all_processes().into_iter().flatten().flatten();
-    let pages = processes
-        .filter(|process| counts_runner || process.pid != runner)
-        .filter(|process| process.stat().is_ok_and(|stat| stat.pgrp == runner))
+    let pages = millrun::sys::session_members(runner)
+        .filter(|&process| counts_runner || process != runner)
+        .flat_map(procfs::process::Process::new)
         .filter_map(|process| process.statm().ok())
         .map(|memory| memory.resident.saturating_sub(memory.shared));
     pages.sum::<u64>() * procfs::page_size()

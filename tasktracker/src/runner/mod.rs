@@ -1,6 +1,6 @@
 //! The child processes that run tasks. Each serves one job, for as many tasks as succeed in it.
 
-mod group;
+mod family;
 mod memory;
 mod output;
 mod process;
@@ -15,7 +15,7 @@ use millrun::model::JobId;
 use millrun_protocol::heartbeat::Log;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-pub use self::group::ProcessGroup;
+pub use self::family::Family;
 pub use self::process::Runner;
 pub use self::watch::Watch;
 use crate::localize::{LocalJob, ShippedFiles};

@@ -1,4 +1,4 @@
-//! One runner: a job's program in a process group of its own.
+//! One runner: a job's program in a session of its own.
 
 use std::ffi::OsString;
 use std::os::unix::process::ExitStatusExt;
@@ -15,11 +15,11 @@ use rustix::process::{Signal, WaitId, WaitIdOptions, waitid};
 use tokio::process::{Child, Command};
 
 use super::output::Printed;
-use super::{ProcessGroup, Watch, memory};
+use super::{Family, Watch, memory};
 
 pub struct Runner {
     // Dropped before `child`, which may then be waited for.
-    group: ProcessGroup,
+    family: Family,
     child: Child,
     umbilical: Umbilical,
     printed: Printed,
@@ -35,7 +35,7 @@ impl Runner {
     ) -> Result<Self> {
         let (printed, pipe) = Printed::new()?;
         let mut command = Command::new(program);
-        command.args(args).env(ENV_MILLRUN, millrun).process_group(0);
+        command.args(args).env(ENV_MILLRUN, millrun);
         command.stdout(pipe.try_clone()?).stderr(pipe);
         let (umbilical, child) = Umbilical::spawn(command, files).await.map_err(|cause| {
             anyhow!(
@@ -46,9 +46,9 @@ impl Runner {
                 std::env::consts::ARCH
             )
         })?;
-        let group = ProcessGroup::led_by(&child);
-        group.id().into_iter().for_each(memory::volunteer_for_oom_kill);
-        Ok(Self { group, child, umbilical, printed, has_started: false })
+        let family = Family::led_by(&child);
+        family.id().into_iter().for_each(memory::volunteer_for_oom_kill);
+        Ok(Self { family, child, umbilical, printed, has_started: false })
     }
 
     /// Runs one task. The inner error is the task's own report.
@@ -59,7 +59,7 @@ impl Runner {
         watch: Watch,
         mut on_progress: impl FnMut(Progress),
     ) -> Result<Result<Success, Failure>> {
-        let Self { umbilical, printed, group, has_started, .. } = self;
+        let Self { umbilical, printed, family, has_started, .. } = self;
         let conversation = async {
             if !std::mem::replace(has_started, true) && umbilical.greeted().await? {
                 umbilical.send(&Request::Start(job.context.clone())).await?;
@@ -85,7 +85,7 @@ impl Runner {
         };
         let reply = tokio::select! {
             reply = conversation => reply?,
-            breach = watch.breach(group.id()) => return Err(breach),
+            breach = watch.breach(family.id()) => return Err(breach),
             never = printed.collect() => never,
         };
         match reply {
@@ -96,7 +96,7 @@ impl Runner {
 
     async fn explain_death(&mut self) -> Error {
         // A process that is already exiting keeps its own status.
-        self.group.kill();
+        self.family.kill();
         match self.child.wait().await {
             Ok(status) if status.signal() == Some(Signal::KILL.as_raw()) => anyhow!(
                 "the task's process was killed by SIGKILL, which Millrun did not send\n\
@@ -107,10 +107,10 @@ impl Runner {
         }
     }
 
-    /// Asks without reaping the process, so that its group's id stays its own.
+    /// Asks without reaping the process, so that its session's id stays its own.
     pub fn is_alive(&self) -> bool {
         let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-        self.group.id().is_some_and(|id| matches!(waitid(WaitId::Pid(id), options), Ok(None)))
+        self.family.id().is_some_and(|id| matches!(waitid(WaitId::Pid(id), options), Ok(None)))
     }
 
     pub fn take_log(&mut self) -> Log {
@@ -119,7 +119,7 @@ impl Runner {
 
     /// Ends the runner and its descendants. Returns what they printed.
     pub async fn stop(mut self) -> Log {
-        self.group.kill();
+        self.family.kill();
         // Its status says nothing now.
         let _ = self.child.wait().await;
         self.take_log()

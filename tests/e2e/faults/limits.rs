@@ -19,13 +19,15 @@ fn a_task_over_its_memory_limit_is_killed_and_the_daemon_lives() {
     assert_blameless(&sandbox, cluster.run(&limited));
 }
 
+/// `MILLRUN_ONE_KEY_MB=5000` also makes each of the two segments larger than 2 GB.
 #[test]
 fn one_keys_values_may_be_far_larger_than_the_memory_limit() {
     let sandbox = Sandbox::new();
+    let megabytes = std::env::var("MILLRUN_ONE_KEY_MB").unwrap_or_else(|_| "600".into());
     let limits = "-D mapreduce.map.memory.mb=32 -D mapreduce.reduce.memory.mb=32";
-    let run = sandbox.run(&format!("submit JOBS one-key {limits} 600 out")).succeeded();
+    let run = sandbox.run(&format!("submit JOBS one-key {limits} {megabytes} out")).succeeded();
     assert_eq!(run.counter("Failed map tasks") + run.counter("Failed reduce tasks"), 0);
-    assert_eq!(sandbox.text("out"), "all\t600000000\n");
+    assert_eq!(sandbox.text("out"), format!("all\t{megabytes}000000\n"));
 }
 
 #[test]

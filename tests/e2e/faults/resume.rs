@@ -104,3 +104,29 @@ fn scratch_files_do_not_go_to_a_temporary_directory_that_is_in_memory() {
     let note = std::fs::read_to_string(sandbox.path("gates/started").join(&gates.attempts()[0]));
     assert!(!note.unwrap().contains(" /dev/shm/") || run.stderr.contains("may fill memory"));
 }
+
+#[test]
+fn resume_sees_a_change_to_a_file_that_a_command_only_names() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in", "line\n");
+    sandbox.write("conf", "old");
+    sandbox.write_script(
+        "bin/mapper",
+        "#!/bin/sh\n: > $MILLRUN_TEST_SANDBOX/started; exec sleep 600\n",
+    );
+    let start = |resume: &str| {
+        let mut command =
+            sandbox.millrun(&format!("streaming -input in -output out {resume} -mapper"));
+        command.arg(format!("mapper --conf={}", sandbox.path("conf").display()));
+        let path = format!("{}:{}", sandbox.path("bin").display(), std::env::var("PATH").unwrap());
+        Process::start(command.env("PATH", path))
+    };
+    for changed in ["bin/mapper", "conf"] {
+        let mut client = start("");
+        wait_until("a mapper", || sandbox.path("started").exists());
+        client.kill();
+        wait_until("its end", || sandbox.processes().is_empty());
+        sandbox.shell(&format!("rm started; echo >> {changed}"));
+        start("--resume").wait().failed_saying(&["the program, its arguments or its files"]);
+    }
+}

@@ -141,3 +141,23 @@ fn a_health_script_keeps_tasks_away_while_it_prints_error() {
     sandbox.write("health", "fine\n");
     assert_blameless(&sandbox, client.wait());
 }
+
+#[test]
+fn a_child_in_a_process_group_of_its_own_does_not_get_away() {
+    let sandbox = prepared();
+    let mut cluster = Cluster::start(&sandbox, &["ash"]);
+    let start = |cluster: &Cluster, options| {
+        let mut command = cluster.millrun(&format!("streaming -input in -output out {options}"));
+        Process::start(command.args(["-mapper", "timeout 600 sleep 600"]))
+    };
+    let run = start(&cluster, "-D mapred.task.timeout=300 -D mapred.map.max.attempts=1").wait();
+    run.failed_saying(&["made no progress"]);
+    cluster.assert_idle();
+
+    let client = start(&cluster, "");
+    client.job_id();
+    // The daemons, the client, a runner, `timeout` and `sleep`.
+    wait_until("the mapper to start", || sandbox.processes().len() == 6);
+    cluster.kill_tracker("ash");
+    wait_until("the mapper to end", || sandbox.processes().len() == 2);
+}

@@ -183,7 +183,12 @@ impl Job {
             self.kill_attempts_of(task, cluster);
         } else {
             let times = if failures == 1 { "once".into() } else { format!("{failures} times") };
-            self.end(Ending::Fail(format!("{task} failed {times}")), cluster);
+            let what = match task.kind {
+                TaskKind::Setup => "preparing its output".into(),
+                TaskKind::Cleanup => "committing its output".into(),
+                _ => task.to_string(),
+            };
+            self.end(Ending::Fail(format!("{what} failed {times}")), cluster);
         }
     }
 

@@ -1,12 +1,14 @@
 //! A child process together with everything that it starts.
 
-use rustix::process::{Pid, Signal, kill_process_group};
+use millrun::sys;
+use rustix::process::Pid;
 use tokio::process::Child;
 
-/// Kills the group when dropped. Its id is safe to use only until its leader has been waited for.
-pub struct ProcessGroup(Option<Pid>);
+/// The session that a child leads, which is killed when this is dropped. Unlike a process group, it
+/// keeps hold of programs such as `timeout`. Its id is safe to use until its leader is waited for.
+pub struct Family(Option<Pid>);
 
-impl ProcessGroup {
+impl Family {
     pub fn led_by(child: &Child) -> Self {
         Self(child.id().and_then(|id| Pid::from_raw(id as i32)))
     }
@@ -17,8 +19,7 @@ impl ProcessGroup {
 
     pub fn kill(&mut self) {
         if let Some(id) = self.0.take() {
-            // Fails only if all have ended.
-            let _ = kill_process_group(id, Signal::KILL);
+            sys::kill_session(id.as_raw_pid());
         }
     }
 
@@ -27,7 +28,7 @@ impl ProcessGroup {
     }
 }
 
-impl Drop for ProcessGroup {
+impl Drop for Family {
     fn drop(&mut self) {
         self.kill();
     }
