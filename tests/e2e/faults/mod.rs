@@ -44,11 +44,12 @@ fn assert_blameless(sandbox: &Sandbox, run: Run) -> Run {
     run
 }
 
-/// `place` is a share of the file's length. The file may have just been removed.
+/// `place` is a share of the file's length. The file may have just been created or removed.
 fn flip_a_bit(path: &Path, place: f64) {
     use std::os::unix::fs::FileExt;
     let Ok(file) = fs::File::options().read(true).write(true).open(path) else { return };
     let (at, mut byte) = ((file.metadata().unwrap().len() as f64 * place) as u64, [0]);
-    file.read_exact_at(&mut byte, at).unwrap();
-    file.write_all_at(&[byte[0] ^ 4], at).unwrap();
+    if file.read_exact_at(&mut byte, at).is_ok() {
+        file.write_all_at(&[byte[0] ^ 4], at).unwrap();
+    }
 }
