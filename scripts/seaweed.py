@@ -110,6 +110,8 @@ def becomes_ready(server: subprocess.Popen[bytes], ports: dict[str, int]) -> boo
     probe = f"http://{HOST}:{ports['filer']}/buckets/test/probe"
     requests = [
         urllib.request.Request(f"http://{HOST}:{ports['s3']}/status"),
+        # The first write would otherwise wait for the bucket's volumes.
+        urllib.request.Request(f"http://{HOST}:{ports['master']}/dir/assign?collection=test"),
         urllib.request.Request(probe, b"ready", {"Content-Type": "text/plain"}, method="PUT"),
         urllib.request.Request(probe, method="DELETE"),
     ]

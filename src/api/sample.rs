@@ -4,11 +4,14 @@ use anyhow::Result;
 
 use super::route::{Routing, Sink};
 use super::source::{Portion, Source};
-use crate::engine::Batch;
+use crate::engine::{Batch, choose_boundaries};
 use crate::input::{Range, Split};
 
 /// Many short windows, so that input that is already ordered is sampled evenly too.
 const WINDOWS_PER_REDUCE: u64 = 32;
+/// The first sample has this many times fewer windows, and longer ones: each costs a request to a
+/// server. It is enough if its keys [`are_shuffled`].
+pub const COARSE: u64 = 8;
 const MAX_WINDOWS: u64 = 16_000;
 const WINDOW_BYTES: u64 = 256 << 10;
 const RECORDS_PER_WINDOW: u64 = 16;
@@ -18,9 +21,15 @@ const MAX_KEY_BYTES: usize = 512;
 const MAX_KEYS: usize = 1 << 18;
 
 /// Evenly spaced windows on the input, for each source.
-pub fn windows(sources: &[Source], splits: &[Split], reduces: u32) -> Vec<Vec<Portion>> {
+pub fn windows(
+    sources: &[Source],
+    splits: &[Split],
+    reduces: u32,
+    coarseness: u64,
+) -> Vec<Vec<Portion>> {
     let total: u64 = splits.iter().map(Split::size).sum();
-    let spacing = (total / (WINDOWS_PER_REDUCE * u64::from(reduces)).min(MAX_WINDOWS)).max(1);
+    let count = (WINDOWS_PER_REDUCE * u64::from(reduces)).min(MAX_WINDOWS) / coarseness;
+    let (spacing, records) = ((total / count).max(1), RECORDS_PER_WINDOW * coarseness);
     let mut windows = vec![Vec::new(); sources.len()];
     let mut before = 0u64;
     for split in splits {
@@ -34,17 +43,29 @@ pub fn windows(sources: &[Source], splits: &[Split], reduces: u32) -> Vec<Vec<Po
                 windows.extend(starts.map(|start| {
                     let len = spacing.min(WINDOW_BYTES).min(range.len - start);
                     let range = Range { file: range.file.clone(), start: range.start + start, len };
-                    Portion { range, max_records: RECORDS_PER_WINDOW }
+                    Portion { range, max_records: records }
                 }));
             } else if let count @ 1.. = starts.count() as u64 {
-                windows.push(Portion {
-                    range: range.clone(),
-                    max_records: count * RECORDS_PER_WINDOW,
-                });
+                windows.push(Portion { range: range.clone(), max_records: count * records });
             }
         }
     }
     windows
+}
+
+/// Whether every stretch of a coarse sample's `keys` is spread as the whole is, so that it does not
+/// matter where the windows are.
+pub fn are_shuffled(keys: &[Vec<u8>]) -> bool {
+    const STRETCH: usize = (RECORDS_PER_WINDOW * COARSE) as usize;
+    let share_below = |keys: &[Vec<u8>], cut: &Vec<u8>| {
+        keys.iter().filter(|key| *key < cut).count() as f64 / keys.len() as f64
+    };
+    keys.len() >= 4 * STRETCH
+        && choose_boundaries(keys.to_vec(), 4).iter().all(|quartile| {
+            let overall = share_below(keys, quartile);
+            // Over four standard deviations.
+            keys.chunks_exact(STRETCH).all(|it| (share_below(it, quartile) - overall).abs() < 0.2)
+        })
 }
 
 /// Keeps the group keys that it is given, thinning them evenly if they grow too many.
@@ -75,5 +96,22 @@ impl Sink for Sampler<'_> {
             }
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_keys_in_no_order_are_shuffled() {
+        let hash = |number: u64| xxhash_rust::xxh3::xxh3_64(&number.to_le_bytes());
+        let holds = |key: &dyn Fn(u64) -> u64| {
+            are_shuffled(&Vec::from_iter((0..4_096).map(|it| key(it).to_be_bytes().to_vec())))
+        };
+        assert!(holds(&hash) && holds(&|it| hash(it) % 3));
+        assert!(!holds(&|it| it), "sorted");
+        assert!(!holds(&|it| hash(it / 128)), "in runs");
+        assert!(!holds(&|it| if it < 128 { it } else { hash(it) }), "partly sorted");
     }
 }

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 
 use super::combine::Combiner;
 use super::route::{Partitioner, Router, Routing};
-use super::sample::{Sampler, windows};
+use super::sample::{COARSE, Sampler, are_shuffled, windows};
 use super::source::{Portion, Source};
 use crate::engine::{Groups, Merger, Sorted, choose_boundaries, memory_budget};
 use crate::input::Split;
@@ -54,13 +54,19 @@ impl<K: Key, V: Value> Stage for MapReduce<K, V> {
         if !matches!(routing.partitioner, Partitioner::Ranges) || task.reduces() < 2 {
             return Ok(Vec::new());
         }
-        let mut sampler = Sampler::new(routing);
-        for (mapper, portions) in mappers.iter().zip(windows(sources, splits, task.reduces())) {
-            let mut out = Emitter::new(task, None, &mut sampler);
-            mapper(&portions, &mut out)?;
-            out.finish()?;
-        }
-        Ok(choose_boundaries(sampler.keys, task.reduces()))
+        let sample = |coarseness| {
+            let mut sampler = Sampler::new(routing);
+            let windows = windows(sources, splits, task.reduces(), coarseness);
+            for (mapper, portions) in mappers.iter().zip(windows) {
+                let mut out = Emitter::new(task, None, &mut sampler);
+                mapper(&portions, &mut out)?;
+                out.finish()?;
+            }
+            anyhow::Ok(sampler.keys)
+        };
+        let coarse = sample(COARSE)?;
+        let keys = if are_shuffled(&coarse) { coarse } else { sample(1)? };
+        Ok(choose_boundaries(keys, task.reduces()))
     }
 
     fn map(&mut self, task: &Task, split: &Split) -> Result<()> {

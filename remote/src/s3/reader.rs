@@ -74,13 +74,15 @@ impl Reader {
         Ok(reader)
     }
 
-    /// Past the expected bytes, ranges grow with how far the reader has gone.
+    /// Past the expected bytes, ranges grow with how far the reader has gone. None straddles two
+    /// parts of the usual size, each of which a server may have to read whole.
     fn next_range(&self) -> Range<u64> {
         let distance = match self.expected_end.checked_sub(self.requested) {
             Some(left) => left,
             None => (self.requested - self.expected_end).saturating_mul(3),
         };
-        let len = distance.saturating_add(MARGIN_BYTES).min(RANGE_BYTES);
+        let len =
+            distance.saturating_add(MARGIN_BYTES).min(RANGE_BYTES - self.requested % RANGE_BYTES);
         self.requested..self.requested.saturating_add(len).min(self.len)
     }
 
