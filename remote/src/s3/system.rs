@@ -7,7 +7,7 @@ use std::path::Path;
 use std::time::UNIX_EPOCH;
 
 use futures::future::try_join_all;
-use millrun::store::{Creating, FileSystem, Reading, Status, Upload};
+use millrun::store::{Change, Creating, FileSystem, Reading, Status, Upload};
 
 use super::reader::Reader;
 use super::writer::Writer;
@@ -165,6 +165,14 @@ impl FileSystem for Bucket {
             }
             self.keep_parent(path).await
         })
+    }
+
+    /// Times are ignored, as they are by Hadoop's connector, so that `touch` can create a file.
+    fn change(&self, path: &Path, change: Change) -> io::Result<()> {
+        match change {
+            Change::Times { .. } => self.stat(path).map(drop),
+            _ => Err(io::Error::new(ErrorKind::Unsupported, "an object on S3 cannot be changed")),
+        }
     }
 }
 

@@ -173,7 +173,10 @@ pub fn getmerge(shell: &mut Shell, call: &Call) -> Result<()> {
     let mut files = Vec::new();
     shell.each_match(sources, |_, source| {
         let entries = if source.status.is_dir { source.children()? } else { vec![source] };
-        files.extend(entries.into_iter().filter(|entry| !entry.status.is_dir));
+        // On S3 the marker lists the parts, which is no data.
+        let is_listing = |entry: &Entry| entry.status.len > 0 && entry.place.name() == "_SUCCESS";
+        files
+            .extend(entries.into_iter().filter(|entry| !entry.status.is_dir && !is_listing(entry)));
         Ok(())
     })?;
     if shell.has_failed {

@@ -44,6 +44,17 @@ fn the_suite_passes() {
 
 #[test]
 #[ignore = "scripts/interop runs it"]
+fn getmerge_leaves_out_the_list_in_success_and_touchz_creates_a_file() {
+    let place = prepared();
+    for line in [&format!("{JOB} in S3/out"), "fs -touchz S3/out/flag", "fs -getmerge S3/out all"] {
+        place.sandbox.run(&place.line(line)).succeeded();
+    }
+    assert!(place.sandbox.shell("cat all") == place.sandbox.output("calm"));
+    assert_eq!(place.get("out/flag"), b"");
+}
+
+#[test]
+#[ignore = "scripts/interop runs it"]
 fn throttling_resets_and_stalls_change_nothing_and_cost_no_attempt() {
     let (place, proxy) = (Place::new(), Proxy::start());
     let sandbox = &place.sandbox;
