@@ -1,12 +1,14 @@
 //! Small file operations that must be exact about durability, races or permissions.
 
-use std::fs::{self, DirBuilder, File, TryLockError};
+use std::fs::{self, DirBuilder, File};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use anyhow::{Context, Result};
+use rustix::fs::{FlockOperation, fcntl_lock};
+use rustix::io::Errno;
 
 /// Creates `dir` and its missing parents, for this user alone.
 pub fn create_private_dir(dir: &Path) -> Result<()> {
@@ -14,14 +16,16 @@ pub fn create_private_dir(dir: &Path) -> Result<()> {
         .with_context(|| format!("cannot create {}", dir.display()))
 }
 
-/// Takes a lock that lasts until the result is dropped or the process ends. `None` if it is taken.
+/// Takes a lock that lasts until the result is dropped or the process ends. `None` if another
+/// process has it.
 pub fn try_lock(path: &Path) -> Result<Option<File>> {
     let lock = || {
         let file = File::options().create(true).append(true).open(path)?;
-        match file.try_lock() {
+        // Not `flock`, which a child would hold on to from its fork until its exec.
+        match fcntl_lock(&file, FlockOperation::NonBlockingLockExclusive) {
             Ok(()) => Ok(Some(file)),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(cause)) => Err(cause),
+            Err(Errno::AGAIN | Errno::ACCESS) => Ok(None),
+            Err(cause) => Err(io::Error::from(cause)),
         }
     };
     lock().with_context(|| format!("cannot lock {}", path.display()))

@@ -189,3 +189,13 @@ fn a_home_can_be_written_again_but_never_over_other_files() {
     assert_eq!(sandbox.list("real"), ["bin"]);
     assert_eq!(sandbox.list("real/bin"), ["yarn"]);
 }
+
+#[test]
+fn a_side_file_that_a_task_puts_with_hadoop_fs_is_committed() {
+    let sandbox = with_shims();
+    let text = r#"echo line | hadoop fs -put - in
+        echo '"$HADOOP_HOME/bin/hadoop" fs -put - "$mapreduce_task_output_dir/side"' > reduce.sh
+        mapred streaming -input in -output out -mapper cat -reducer 'sh reduce.sh'
+        hadoop fs -cat out/side"#;
+    assert_eq!(run(&sandbox, text).succeeded().stdout.trim(), "line");
+}

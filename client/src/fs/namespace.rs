@@ -85,7 +85,13 @@ impl Namespace {
     pub fn place(&self, text: &OsStr) -> Result<Place> {
         ensure!(!text.is_empty(), "a path is empty");
         let Some((store, path)) = split_uri(text)? else {
-            return Ok(Place::new(&self.default, OsString::new(), Path::new(text)));
+            // Scripts put side files there as if it were in HDFS, as it is under Hadoop.
+            let task_dir =
+                std::env::var_os("mapreduce_task_output_dir").filter(|it| !it.is_empty());
+            let is_task_dir = task_dir
+                .is_some_and(|dir| resolve(&self.default.home, text.as_ref()).starts_with(dir));
+            let mount = if is_task_dir { &self.local } else { &self.default };
+            return Ok(Place::new(mount, OsString::new(), Path::new(text)));
         };
         let scheme = text.to_string_lossy().split(':').next().unwrap_or_default().to_owned();
         let prefix = match &store {

@@ -111,8 +111,8 @@ impl Suite<'_> {
         let mapper = r#"cat > /dev/null; cat cached dir/file
             "$MILLRUN" fs -cat "$there/asked"
             echo written | "$MILLRUN" fs -put - "$there/by-task"
-            mkdir "${mapreduce_task_output_dir#file:}/side"
-            echo beside > "${mapreduce_task_output_dir#file:}/side/file""#;
+            mkdir "$mapreduce_task_output_dir/side"
+            echo beside | "$MILLRUN" fs -put - "$mapreduce_task_output_dir/side/file""#;
         self.sandbox.write("job/map.sh", mapper);
         self.script(
             r#""$MILLRUN" bundle job -o job.zip; fs -put job.zip $THERE; fs -mkdir $THERE/dir
