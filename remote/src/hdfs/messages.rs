@@ -167,6 +167,14 @@ pub struct AbandonBlockRequest {
 }
 
 #[derive(Message)]
+pub struct CompleteRequest {
+    #[prost(string, required, tag = 1)]
+    pub path: String,
+    #[prost(string, required, tag = 2)]
+    pub writer: String,
+}
+
+#[derive(Message)]
 pub struct TruncateRequest {
     #[prost(string, required, tag = 1)]
     pub path: String,

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 use bytes::Bytes;
 use hdfs_native::file::FileWriter;
@@ -11,7 +12,7 @@ use hdfs_native::{Result, WriteOptions};
 use millrun::store::{Creating, Upload};
 use rustix::io::Errno;
 
-use super::messages::FileStatus;
+use super::messages::{CompleteRequest, FileStatus, Verdict};
 use super::{Link, placement, text};
 use crate::runtime::wait;
 
@@ -85,7 +86,28 @@ impl Writer {
         if self.written > 0 && !self.is_striped {
             self.file.hsync().await?;
         }
-        self.file.close().await
+        match self.draft.as_ref().filter(|_| self.written > 0) {
+            Some(draft) => tokio::select! {
+                outcome = self.file.close() => outcome,
+                () = complete(&self.link, &draft.path) => Ok(()),
+            },
+            None => self.file.close().await,
+        }
+    }
+}
+
+/// Returns if it gets the NameNode to close the file. The library often asks a moment before the
+/// DataNodes have reported the last block, and then sleeps for half a second. This request names
+/// no block, so it can succeed only after the library's has been heard.
+async fn complete(link: &Link, path: &str) {
+    let request = CompleteRequest { path: path.into(), writer: link.writer_name.clone() };
+    let mut pause = Duration::from_millis(4);
+    loop {
+        tokio::time::sleep(pause).await;
+        if let Ok(Verdict { is_so: true }) = link.namenode.call("complete", &request).await {
+            return;
+        }
+        pause *= 2;
     }
 }
 
