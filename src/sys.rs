@@ -79,6 +79,17 @@ pub fn start_write_back(file: &File, offset: u64, len: u64) {
     let _ = (file, offset, len);
 }
 
+/// Frees the cached pages of a file's first `len` bytes, as far as they are on disk by now.
+pub fn drop_written_pages(file: &File, len: u64) {
+    #[cfg(target_os = "linux")]
+    // SAFETY: the call takes no pointers, and is only advice.
+    unsafe {
+        libc::posix_fadvise(file.as_raw_fd(), 0, len as _, libc::POSIX_FADV_DONTNEED);
+    }
+    #[cfg(not(target_os = "linux"))]
+    let _ = (file, len);
+}
+
 /// Gives a pipe a larger buffer, so that its two ends wake each other less often.
 pub fn enlarge_pipe(pipe: impl AsFd) {
     #[cfg(target_os = "linux")]

@@ -31,6 +31,8 @@ pub struct Task {
     /// Whether its files are the job's output itself, and not a copy for the tracker to upload.
     pub(crate) writes_in_place: bool,
     counters: Mutex<CounterSet>,
+    /// The length of each file that the engine has written, by name.
+    pub(crate) written: Mutex<BTreeMap<String, u64>>,
     status: Mutex<String>,
     work_done: AtomicU64,
     work_total: AtomicU64,
@@ -139,6 +141,7 @@ impl Task {
             glances: Glances::default(),
             writes_in_place: true,
             counters: Mutex::default(),
+            written: Mutex::default(),
             status: Mutex::default(),
             work_done: AtomicU64::new(0),
             work_total: AtomicU64::new(0),

@@ -70,6 +70,7 @@ pub async fn jobtracker(arguments: JobTrackerArguments) -> Result<()> {
     let stop = stop_signal()?;
     let jobtracker = JobTracker::open(millrun_jobtracker::Config {
         dir: dir.clone(),
+        is_one_of_many: false,
         durable: true,
         tracker_expiry: Duration::from_secs(tracker_expiry.into()),
     })?;

@@ -19,6 +19,8 @@ use self::store::Store;
 
 pub struct Config {
     pub dir: PathBuf,
+    /// Whether this is one of many short-lived masters, which may start in the same millisecond.
+    pub is_one_of_many: bool,
     /// Whether what is acknowledged must survive a power cut, and not only a crash.
     pub durable: bool,
     /// How long a tracker may stay silent before its work is rerun.
@@ -33,7 +35,7 @@ pub struct JobTracker {
 impl JobTracker {
     /// Takes the directory over from whichever JobTracker had it last.
     pub fn open(config: Config) -> Result<Self> {
-        Ok(Self { store: Store::open(&config.dir, config.durable)?, config })
+        Ok(Self { store: Store::open(&config)?, config })
     }
 
     /// Carries on with the stored jobs and serves `listener`, until `stop` or a failure of the disk.

@@ -64,6 +64,17 @@ impl XmlRecords {
         }
     }
 
+    /// Whether the end mark is another record's. Only a whole opening tag is sure to begin one, and
+    /// only where no comment or CDATA section could hold it.
+    fn has_swallowed(&self, record: &[u8], begin: &Finder) -> bool {
+        let is_tag =
+            self.patterns.is_none() && self.begin.starts_with('<') && self.begin.ends_with('>');
+        let inside = record.get(self.begin.len()..record.len().saturating_sub(self.end.len()));
+        inside.filter(|_| is_tag).is_some_and(|inside| {
+            begin.find(inside).is_some() && memchr::memmem::find(inside, b"<!").is_none()
+        })
+    }
+
     /// The length of the record at which `input` stands, if it is closed.
     fn measure(&self, input: &mut Scanner<Stream>, end: &Finder) -> io::Result<Option<usize>> {
         Ok(match &self.patterns {
@@ -98,10 +109,12 @@ impl InputFormat for XmlRecords {
         let outcome = catch_panic(|| {
             while self.reach_record(&mut input, &begin)? {
                 offset = input.offset();
-                let len = self.measure(&mut input, &end)?.ok_or_else(|| {
+                let len = self.measure(&mut input, &end)?;
+                let len = len.filter(|&len| !self.has_swallowed(&input.unread()[..len], &begin));
+                let len = len.ok_or_else(|| {
                     Corrupt::with_remedy(
                         format_args!("the record there is never closed by {}", self.end),
-                        "check the end mark, and that the file is whole",
+                        "check the end mark, that the file is whole, and that records do not nest",
                     )
                 })?;
                 let is_owned = offset >= input.source().owned.start;

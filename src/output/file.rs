@@ -7,12 +7,14 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use crate::model::counters;
+use crate::task::lock;
 use crate::{Task, sys};
 
 const WRITE_BACK_BYTES: u64 = 4 << 20;
 
 pub struct OutputFile<'t> {
     task: &'t Task,
+    name: String,
     path: PathBuf,
     file: File,
     len: u64,
@@ -25,7 +27,7 @@ impl<'t> OutputFile<'t> {
         let path = task.output_dir()?.join(name);
         let file =
             File::create_new(&path).with_context(|| format!("cannot create {}", path.display()))?;
-        Ok(Self { task, path, file, len: 0, written_back: 0 })
+        Ok(Self { task, name: name.into(), path, file, len: 0, written_back: 0 })
     }
 }
 
@@ -40,6 +42,11 @@ impl Write for OutputFile<'_> {
         let whole = self.len / WRITE_BACK_BYTES * WRITE_BACK_BYTES;
         if whole > self.written_back && self.task.writes_in_place {
             sys::start_write_back(&self.file, self.written_back, whole - self.written_back);
+            // Pages that were just freed are far cheaper to fill than fresh ones, and a large output
+            // would push the job's other data out of the cache.
+            if self.written_back > 0 {
+                sys::drop_written_pages(&self.file, self.written_back);
+            }
             self.written_back = whole;
         }
         Ok(written)
@@ -47,5 +54,11 @@ impl Write for OutputFile<'_> {
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
+    }
+}
+
+impl Drop for OutputFile<'_> {
+    fn drop(&mut self) {
+        lock(&self.task.written).insert(std::mem::take(&mut self.name), self.len);
     }
 }

@@ -135,6 +135,14 @@ fn run_task(
         list_files(output_dir.path(), "", writes_in_place, &mut files)
             .with_context(|| format!("cannot sync the output in {output_dir}"))?;
     }
+    for (name, len) in std::mem::take(&mut *lock(&task.written)) {
+        let file = OutputFile { name, len };
+        anyhow::ensure!(
+            files.contains(&file),
+            "{} has gone or changed while the task wrote it\nhelp: leave a task's own files alone",
+            output_dir.join(&file.name)
+        );
+    }
     Ok(Reply::Done { counters: task.progress().counters, files })
 }
 

@@ -56,7 +56,7 @@ impl Attempt {
     pub async fn run(self, split: Option<Split>, locations: Arc<MapOutputs>) -> (Outcome, Log) {
         // The JobTracker gives a slot away as soon as it orders its attempt killed.
         let site = self.site.clone();
-        let _slot = site.runners.slot().await;
+        let slot = site.runners.slot().await;
         let mut remains = Remains::default();
         let result = tokio::select! {
             biased;
@@ -69,6 +69,8 @@ impl Attempt {
             Some(runner) => runner.stop().await,
             None => Log::default(),
         };
+        // An upload cannot always be cut short, and must not hold up the next task after a kill.
+        drop(slot);
         let outcome = blocking(move || self.conclude(result, remains)).await;
         (outcome, log)
     }

@@ -73,3 +73,19 @@ fn ctrl_c_leaves_no_process_or_file() {
     sandbox.assert_clean();
     assert!(!sandbox.path("out").exists());
 }
+
+#[test]
+fn jobs_that_start_together_beside_each_other_keep_apart() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in", "line\n");
+    let mut ids = std::collections::BTreeSet::new();
+    for round in 0..10 {
+        let outputs = [0, 1, 2, 3].map(|job| format!("out-{round}-{job}"));
+        let clients =
+            outputs.each_ref().map(|output| sandbox.start(&format!("example sort in {output}")));
+        for (mut client, output) in clients.into_iter().zip(outputs) {
+            assert!(ids.insert(client.wait().succeeded().job_id()));
+            assert_eq!(sandbox.text(&output), "line\n");
+        }
+    }
+}

@@ -160,3 +160,22 @@ fn an_input_that_no_stage_reads_is_refused() {
         .run("submit JOBS unread-input in out")
         .failed_saying(&["nothing would read the input extra"]);
 }
+
+#[test]
+fn a_part_that_vanishes_while_it_is_written_is_no_success() {
+    let sandbox = with_input();
+    let mapper = r#"until [ -e "$mapreduce_task_output_dir"/part-* ]; do :; done; rm -r "$mapreduce_task_output_dir"; cat"#;
+    sandbox.write("map.sh", mapper);
+    let mut command = sandbox.millrun("streaming -input in -output out -numReduceTasks 0 -mapper");
+    Process::start(command.arg("sh map.sh")).wait().failed_saying(&["has gone or changed"]);
+    assert_unharmed(&sandbox);
+}
+
+#[test]
+fn s3_settings_that_hold_secrets_or_would_be_missed_are_refused() {
+    let sandbox = with_input();
+    for name in ["secret.key", "proxy.password", "encryption.algorithm", "endpoint"] {
+        let run = sandbox.run(&format!("example sort -D fs.s3a.{name}=hush in out"));
+        assert!(!run.failed_saying(&[name, "help:"]).stderr.contains("hush"));
+    }
+}

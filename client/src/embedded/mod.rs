@@ -58,6 +58,7 @@ impl Embedded {
 
         let jobtracker = JobTracker::open(millrun_jobtracker::Config {
             dir: scratch.main().into(),
+            is_one_of_many: true,
             durable: false,
             // A suspended process has not lost its own tracker.
             tracker_expiry: Duration::from_secs(u32::MAX.into()),

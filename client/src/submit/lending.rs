@@ -30,9 +30,14 @@ impl Loan {
         Self { inputs: inputs.collect(), destination, notices: [Once::new(), Once::new()] }
     }
 
+    /// Whether the job has any path that a worker might not see.
+    pub fn is_needed(&self) -> bool {
+        !self.inputs.is_empty() || self.destination.output.is_local()
+    }
+
     /// Lasts until the result is dropped, through any restart of the JobTracker.
     pub fn offer(self, jobtracker: Endpoint) -> Option<AbortOnDropHandle<()>> {
-        let is_needed = !self.inputs.is_empty() || self.destination.output.is_local();
+        let is_needed = self.is_needed();
         let (job, loan) = (self.destination.job, Arc::new(self));
         let offering = async move {
             loop {

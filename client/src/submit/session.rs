@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Error, Result, anyhow, ensure};
+use anyhow::{Error, Result, anyhow, bail};
 use millrun::model::{JobId, Location, Settings, settings};
 use millrun::runner::ExitStatus;
 use millrun::runner::protocol::Plan;
@@ -77,7 +77,7 @@ impl Session {
         package: &Package,
         copies: &Arc<Copies>,
     ) -> Result<Location> {
-        check_for_secrets(&plan.context.settings)?;
+        check_s3_settings(&plan.context.settings)?;
         let (cache, copies) = (plan.context.cache.clone(), copies.clone());
         let cached =
             self.interruptions.guard(blocking(move || cache_parcels(&cache, &copies))).await??;
@@ -118,6 +118,11 @@ impl Session {
         };
         if in_background {
             say!("The job goes on; `millrun job status {}` shows how far it is", stage.job);
+            if Loan::new(&spec, stage.destination()).is_needed() {
+                say!(
+                    "warning: without this client, the job fails unless all workers see its local files"
+                );
+            }
             // Whatever the job leaves is now the JobTracker's to remove.
             (self.running, self.stages) = (None, Vec::new());
             return Ok(stage.output());
@@ -273,15 +278,23 @@ impl Session {
     }
 }
 
-/// Settings are stored by the JobTracker, and are in every task's environment.
-fn check_for_secrets(settings: &Settings) -> Result<()> {
-    let secrets =
-        ["secret.key", "access.key", "session.token", "awsSecretAccessKey", "awsAccessKeyId"];
-    for (name, _) in settings.iter().filter(|(name, _)| name.starts_with("fs.s3")) {
-        ensure!(
-            !secrets.iter().any(|secret| name.ends_with(secret)),
-            "setting {name} holds a credential, which Millrun would store and pass to tasks\n\
-             help: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY for the client and the trackers"
+/// Settings are stored by the JobTracker and are in every task's environment, so they must hold no
+/// secret. And Millrun reads none for S3, which for some would put data in the wrong place or form.
+fn check_s3_settings(settings: &Settings) -> Result<()> {
+    let names = settings.iter().map(|(name, _)| name).filter(|name| name.starts_with("fs.s3"));
+    for name in names {
+        let has = |parts: &[&str]| parts.iter().any(|part| name.to_lowercase().contains(part));
+        let help = if has(&["encryption"]) {
+            "have the bucket encrypt by default"
+        } else if has(&["endpoint"]) {
+            "set AWS_ENDPOINT_URL or AWS_REGION for the client and the trackers"
+        } else if has(&[".key", "accesskey", "token", "password"]) {
+            "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY for the client and the trackers"
+        } else {
+            continue;
+        };
+        bail!(
+            "Millrun does not use setting {name}, and would store it and pass it to tasks\nhelp: {help}"
         );
     }
     Ok(())

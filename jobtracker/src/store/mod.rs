@@ -6,6 +6,7 @@ mod records;
 use std::collections::BTreeSet;
 use std::collections::btree_map::{self, BTreeMap};
 use std::fs::{self, File};
+use std::hash::{BuildHasher, RandomState};
 use std::io::ErrorKind;
 use std::path::Path;
 
@@ -19,6 +20,7 @@ use self::layout::{JOURNAL, LOGS, REPORT, read_spec};
 pub use self::layout::{Layout, SPEC};
 use self::records::RecordReader;
 pub use self::records::RecordWriter;
+use crate::Config;
 use crate::core::{Entry, Event, Time};
 
 /// The version of everything in the directory.
@@ -45,7 +47,8 @@ pub struct Store {
 }
 
 impl Store {
-    pub fn open(dir: &Path, durable: bool) -> Result<Self> {
+    pub fn open(config: &Config) -> Result<Self> {
+        let (dir, durable) = (&*config.dir, config.durable);
         files::create_private_dir(dir)?;
         let Some(lock) = files::try_lock(&dir.join("lock"))? else {
             bail!(
@@ -53,7 +56,7 @@ impl Store {
                 dir.display()
             )
         };
-        let epoch = read_epoch(dir)?.map_or(0, |last| last + 1).max(crate::driver::wall_clock());
+        let epoch = read_epoch(dir)?.map_or(0, |last| last + 1).max(fresh_epoch(config));
         let state = serde_json::to_vec(&State { format: FORMAT, epoch })?;
         for name in ["staging", "jobs"] {
             files::create_private_dir(&dir.join(name))?;
@@ -90,7 +93,7 @@ impl Store {
                         job: JobSummary {
                             id: job,
                             state: JobState::Failed,
-                            submitted_ms: job.epoch,
+                            submitted_ms: crate::driver::wall_clock(),
                             ..Default::default()
                         },
                         reason: Some(format!(
@@ -182,6 +185,17 @@ impl Store {
             self.layout.root.display()
         );
         Ok(())
+    }
+}
+
+/// Job ids name directories beside the output, so no two masters may have the same.
+fn fresh_epoch(config: &Config) -> u64 {
+    const DIGITS: u64 = 1_000_000;
+    let now = crate::driver::wall_clock();
+    if config.is_one_of_many {
+        now * DIGITS + RandomState::new().hash_one(now) % DIGITS
+    } else {
+        now
     }
 }
 

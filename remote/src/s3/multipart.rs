@@ -62,6 +62,15 @@ impl Bucket {
         self.write_once(request, &upload.key, &upload.mark).await
     }
 
+    /// Deletes the object that `upload` has become, and no other that has its key.
+    pub async fn take_back(&self, upload: &Multipart) -> io::Result<()> {
+        if self.has_mark(&upload.key, &upload.mark).await? {
+            self.delete(&upload.key).await
+        } else {
+            Ok(())
+        }
+    }
+
     /// Does nothing to one that has been completed or aborted.
     pub async fn abort(&self, upload: &Multipart) -> io::Result<()> {
         if_found(self.0.call(upload.request(Method::DELETE)).await).map(drop)

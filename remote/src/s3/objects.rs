@@ -93,10 +93,12 @@ impl Bucket {
         if !matches!(error.kind(), ErrorKind::AlreadyExists | ErrorKind::NotFound) {
             return Err(error);
         }
-        match if_found(self.0.call(Request::new(Method::HEAD, key)).await)? {
-            Some(found) if found.headers.get(MARK).is_some_and(|it| it == mark) => Ok(()),
-            _ => Err(error),
-        }
+        if self.has_mark(key, mark).await? { Ok(()) } else { Err(error) }
+    }
+
+    pub(super) async fn has_mark(&self, key: &str, mark: &str) -> io::Result<bool> {
+        let found = if_found(self.0.call(Request::new(Method::HEAD, key)).await)?;
+        Ok(found.is_some_and(|found| found.headers.get(MARK).is_some_and(|it| it == mark)))
     }
 
     /// Succeeds if there is no such object.

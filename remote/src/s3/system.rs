@@ -209,7 +209,8 @@ impl Bucket {
         }
     }
 
-    async fn check_parents(&self, path: &Path, may_be_missing: bool) -> io::Result<()> {
+    /// Fails if one of the directories above `path` is a file.
+    pub async fn check_parents(&self, path: &Path, may_be_missing: bool) -> io::Result<()> {
         if let (Some(parent), false) = (path.parent(), may_be_missing) {
             return self.expect_dir(parent).await;
         }

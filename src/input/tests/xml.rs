@@ -3,12 +3,15 @@ use proptest::prelude::*;
 use super::*;
 use crate::testing::seeded;
 
-/// The records of `text` as [`Input::read`] prints them. `None` if the last is never closed.
+/// The records of `text` as [`Input::read`] prints them. `None` if one is never closed.
 fn expected_records(mut text: &str, begin: &str, end: &str) -> Option<Vec<String>> {
     let mut records = Vec::new();
     while let Some(start) = text.find(begin) {
         let record;
         (record, text) = text[start..].split_at(text[start..].find(end)? + end.len());
+        if begin.ends_with('>') && record.matches(begin).count() > 1 {
+            return None;
+        }
         records.push(format!("{record}="));
     }
     Some(records)
@@ -38,9 +41,9 @@ proptest! {
 fn a_begin_mark_deep_inside_a_record_starts_no_other() {
     let text = format!("<a>1</a><a>{}<a>2</a><a>3</a>", "x".repeat(50_000));
     let input = Input::new("in", &text);
-    let format = NamedFormat::Xml(XmlRecords::new("<a>", "</a>"));
+    let format = NamedFormat::Xml(XmlRecords::new("<a", "</a>"));
     let records = input.read(&format, &input.cuts_every(7_000));
-    assert_eq!(records.ok(), expected_records(&text, "<a>", "</a>"));
+    assert_eq!(records.ok(), expected_records(&text, "<a", "</a>"));
 }
 
 #[test]

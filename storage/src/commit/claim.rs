@@ -70,8 +70,16 @@ impl Claim {
         }
     }
 
-    pub async fn release(&self) -> Result<()> {
-        Ok(self.bucket.delete(&self.key).await?)
+    pub async fn is_held_by(&self, job: JobId) -> Result<bool> {
+        Ok(self.holder().await?.is_some_and(|holder| holder.job == job))
+    }
+
+    /// A job that was held up may find that its claim has been cleared, and taken by another.
+    pub async fn release(&self, job: JobId) -> Result<()> {
+        if self.is_held_by(job).await? {
+            self.bucket.delete(&self.key).await?;
+        }
+        Ok(())
     }
 
     async fn read(&self) -> Result<Option<(Holder, String)>> {

@@ -10,6 +10,7 @@
 //! reads the records. So one of them sees the other, and aborts an upload that comes too late.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io::ErrorKind;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -49,6 +50,7 @@ impl Committer for ByMultipart {
     fn claim(&self) -> Result<()> {
         let (output, failure) = (&self.output, || cannot_use(&self.output));
         wait(async {
+            self.bucket.check_parents(output.path(), true).await.with_context(failure)?;
             match self.claim.take(self.job).await.with_context(failure)? {
                 Some(job) if job == self.job => {}
                 Some(other) => return Err(claimed_by(other, output)),
@@ -57,7 +59,7 @@ impl Committer for ByMultipart {
             // Another job may have finished since the client looked.
             let present = self.bucket.objects(&self.prefix, 2).await.with_context(failure)?;
             if present.iter().any(|object| object.key != self.key(CLAIM)) {
-                self.claim.release().await.with_context(failure)?;
+                self.claim.release(self.job).await.with_context(failure)?;
                 return Err(already_exists(output));
             }
             Ok(())
@@ -195,7 +197,7 @@ impl ByMultipart {
         self.abort_unrecorded(&winners).await?;
         let name_of = |upload: &Multipart| upload.key[self.prefix.len()..].to_owned();
         let strays = losers.iter().filter(|it| !files.contains_key(Path::new(&name_of(it))));
-        in_parallel(strays.map(|upload| self.bucket.delete(&upload.key))).await?;
+        in_parallel(strays.map(|upload| self.bucket.take_back(upload))).await?;
         let complete = async |upload: &Multipart| {
             (self.bucket.complete(upload, Condition::Anything).await)
                 .with_context(|| format!("cannot complete {}", name_of(upload)))?;
@@ -212,11 +214,15 @@ impl ByMultipart {
     }
 
     async fn finish(&self, success: String) -> Result<()> {
-        self.bucket.put(&self.key(SUCCESS), success, Condition::Anything).await?;
+        match self.bucket.put(&self.key(SUCCESS), success, Condition::Nothing).await {
+            Err(cause)
+                if cause.kind() == ErrorKind::AlreadyExists && self.has_succeeded().await? => {}
+            outcome => outcome?,
+        }
         crash_point("succeeded");
         let tidy = async {
             self.delete_records(self.recorded_attempts().await?).await?;
-            self.claim.release().await
+            self.claim.release(self.job).await
         };
         tidy.await.unwrap_or_else(|error| log::warn!("cannot tidy {}: {error:#}", self.output));
         crash_point("finished");
@@ -235,10 +241,13 @@ impl ByMultipart {
         self.abort_all(records.values().flatten()).await?;
         self.abort_unrecorded(&[]).await?;
         let keys: Vec<_> = records.values().flatten().map(|upload| upload.key.clone()).collect();
-        in_parallel(keys.iter().map(|key| self.bucket.delete(key))).await?;
+        in_parallel(records.values().flatten().map(|upload| self.bucket.take_back(upload))).await?;
         self.delete_records(records.into_keys()).await?;
-        self.claim.release().await?;
-        Ok(self.bucket.delete_folders(&self.prefix, &keys).await?)
+        self.claim.release(self.job).await?;
+        if self.claim.holder().await?.is_none() && !self.has_objects(SUCCESS).await? {
+            self.bucket.delete_folders(&self.prefix, &keys).await?;
+        }
+        Ok(())
     }
 
     /// Without the claim, the job may touch only what bears its id.
@@ -248,7 +257,7 @@ impl ByMultipart {
         self.delete_records(records.into_keys()).await?;
         // Whoever removed the whole output took the records, but not the uploads.
         let open = self.bucket.open_uploads(&self.prefix).await.unwrap_or_default();
-        if !open.is_empty() && self.bucket.objects(&self.prefix, 1).await?.is_empty() {
+        if !open.is_empty() && !self.has_objects("").await? {
             self.abort_all(&open).await?;
         }
         Ok(())
@@ -263,8 +272,28 @@ impl ByMultipart {
     /// failure if this user may not list them.
     async fn abort_unrecorded(&self, kept: &[Multipart]) -> Result<()> {
         let kept: BTreeSet<_> = kept.iter().map(|upload| &upload.id).collect();
-        let open = self.bucket.open_uploads(&self.prefix).await.unwrap_or_default();
-        self.abort_all(open.iter().filter(|upload| !kept.contains(&upload.id))).await
+        let mut open = self.bucket.open_uploads(&self.prefix).await.unwrap_or_default();
+        open.retain(|upload| !kept.contains(&upload.id));
+        for upload in open {
+            if self.is_own(&upload.key).await? {
+                self.bucket.abort(&upload).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the nearest claim above `key` is this job's. Another job may write in a subfolder.
+    async fn is_own(&self, key: &str) -> Result<bool> {
+        for (slash, _) in key.rmatch_indices('/').filter(|&(at, _)| at >= self.prefix.len()) {
+            if Claim::new(&self.bucket, &key[..=slash]).holder().await?.is_some() {
+                return Ok(false);
+            }
+        }
+        self.claim.is_held_by(self.job).await
+    }
+
+    async fn has_objects(&self, name_start: &str) -> Result<bool> {
+        Ok(!self.bucket.objects(&self.key(name_start), 1).await?.is_empty())
     }
 
     async fn records(&self) -> Result<Records> {

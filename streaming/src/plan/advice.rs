@@ -27,6 +27,9 @@ const SEE_STDERR: &str = "a failed task's stderr is shown, and `millrun job logs
 const WITHOUT_EFFECT: &[(&str, &str, &str)] = &[
     (names::INPUT_FORMAT, "", "use -inputformat"),
     (names::OLD_OUTPUT_FORMAT, "", "use -outputformat"),
+    ("mapred.output.committer.class", "", "Millrun commits the output itself"),
+    ("stream.map.output.reader.class", "", "use -io"),
+    ("stream.reduce.output.reader.class", "", "use -io"),
     (names::MAP_DEBUG_SCRIPT, "", SEE_STDERR),
     (names::REDUCE_DEBUG_SCRIPT, "", SEE_STDERR),
     ("mapreduce.fileoutputcommitter.marksuccessfuljobs", "true", "_SUCCESS is always written"),

@@ -156,3 +156,41 @@ fn the_claim_shuts_out_rival_jobs_and_replaced_masters() {
     own.discard().unwrap();
     assert_eq!(place.objects("out"), ["_SUCCESS"]);
 }
+
+#[test]
+#[ignore = "scripts/interop runs it"]
+fn a_late_abort_spares_the_parts_of_the_job_that_came_after() {
+    let place = prepared();
+    let mut cluster = Cluster::start(&place.sandbox, &["ash"]);
+    let job_id = almost_done(&place, &cluster, "out").job_id();
+    cluster.jobtracker.kill();
+    let seen = place.objects("out");
+    seen.iter().for_each(|name| place.sandbox.write(name, place.get(&format!("out/{name}"))));
+    Gates::new(&place.sandbox).release("r2");
+    cluster.kill_tracker("ash");
+    place.sandbox.run(&place.line("fs -rm -r S3/out")).succeeded();
+    place.sandbox.run(&job(&place, "out")).succeeded();
+
+    // What a cleanup that was paused all this while has read.
+    seen.iter().for_each(|name| place.put(name, &format!("out/{name}")));
+    let output = Location::parse(place.line("S3/out")).unwrap();
+    Destination { output, job: job_id.parse().unwrap() }.committer().unwrap().discard().unwrap();
+    place.assert_output_is("out", "calm");
+}
+
+#[test]
+#[ignore = "scripts/interop runs it"]
+fn a_job_spares_another_within_its_output_and_writes_below_no_file() {
+    let place = prepared();
+    let (cluster, gates) =
+        (Cluster::start(&place.sandbox, &["ash --slots 3"]), Gates::new(&place.sandbox));
+    let mut outer = almost_done(&place, &cluster, "out");
+    let mut inner = almost_done(&place, &cluster, "out/inner");
+    outer.press_ctrl_c();
+    outer.wait();
+    gates.release("r2");
+    assert_blameless(inner.wait());
+    place.assert_output_is("out/inner", "calm");
+
+    place.sandbox.run(&job(&place, "in/0/out")).failed_saying(&["not a directory"]);
+}
