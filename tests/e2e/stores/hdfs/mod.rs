@@ -161,3 +161,20 @@ fn hadoop_sees_the_changes_of_millrun_fs() {
         1100
     );
 }
+
+#[test]
+#[ignore = "scripts/interop runs it"]
+fn the_shims_use_the_hdfs_that_is_configured() {
+    let (sandbox, there) = prepared(&[], 1, 100);
+    sandbox.write("shimmed/thesis", "mine");
+    sandbox.shell(
+        r#"$MILLRUN shims home; PATH=$PWD/home/bin:$PATH
+        hadoop fs -rm -r -f shimmed; hadoop fs -mkdir -p shimmed; hadoop fs -put in shimmed
+        hadoop jar streaming.jar -input shimmed/in -output shimmed/out -mapper cat"#,
+    );
+    sandbox.shell(&format!("home/bin/hdfs dfs -mv shimmed/out {there}/out"));
+    fetch(&sandbox, &format!("{there}/out"), "out");
+    sandbox.assert_lines("out", "sed 's/$/\t/' in/0");
+    assert_eq!(sandbox.list("shimmed"), ["thesis"]);
+    assert_eq!(sandbox.list("home/hdfs"), [".millrun-stand-in", "tmp"]);
+}

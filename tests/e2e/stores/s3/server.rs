@@ -67,7 +67,7 @@ impl Place {
 
     #[track_caller]
     fn keys(&self, query: &str, dir: &str) -> Vec<String> {
-        let xml = String::from_utf8(self.curl("", query)).unwrap();
+        let xml = String::from_utf8(self.curl("", &query.replace('/', "%2F"))).unwrap();
         let start = format!("<Key>{}/{dir}/", self.prefix);
         let keys = xml.split(&start).skip(1).map(|rest| rest.split('<').next().unwrap().into());
         let mut keys: Vec<_> = keys.collect();
