@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use anyhow::Result;
-use millrun::sys::{byte_mask, prefetch};
+use millrun::sys::{byte_mask, prefer_huge_pages, prefetch};
 
 /// The most lines that [`Repeats::put_all`] takes.
 pub const BATCH_LINES: usize = 32;
@@ -30,7 +30,9 @@ const ONCE: u64 = 1 << 8;
 impl Repeats {
     pub fn new(separator: u8, memory_bytes: usize) -> Self {
         let slot_bits = (memory_bytes.min(MAX_BYTES) / size_of::<[u64; 4]>()).ilog2();
-        Self { slots: vec![[0; 4]; 1 << slot_bits], slot_bits, used: Vec::new(), separator }
+        let slots = vec![[0; 4]; 1 << slot_bits];
+        prefer_huge_pages(&slots);
+        Self { slots, slot_bits, used: Vec::new(), separator }
     }
 
     /// Takes the `lines` of `bytes`. `emit` gets lines with their counts.
