@@ -165,7 +165,7 @@ fn hadoop_sees_the_changes_of_millrun_fs() {
 #[test]
 #[ignore = "scripts/interop runs it"]
 fn the_shims_use_the_hdfs_that_is_configured() {
-    let (sandbox, there) = prepared(&[], 1, 100);
+    let (sandbox, there) = prepared(&[("fs.defaultFS", "hdfs://test")], 1, 100);
     sandbox.write("shimmed/thesis", "mine");
     sandbox.shell(
         r#"$MILLRUN shims home; PATH=$PWD/home/bin:$PATH
