@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use millrun::model::{AttemptId, Counters, JobId, Location, Split};
-use millrun::runner::protocol::{OutputFile, Progress};
+use millrun::runner::protocol::{HotKey, OutputFile, Progress};
 use millrun_storage::{Destination, Manifest};
 use serde::{Deserialize, Serialize};
 
@@ -83,6 +83,8 @@ pub enum Outcome {
 pub struct Success {
     pub counters: Counters,
     pub files: Vec<OutputFile>,
+    #[serde(default)]
+    pub hot_keys: Vec<HotKey>,
     /// For a map, of its output. For a reduce, the [`MapOutputs::digest`] that it read.
     pub digest: u64,
 }

@@ -34,7 +34,12 @@ pub enum Request {
 pub enum Reply {
     Planned(Plan),
     Progress(Progress),
-    Done { counters: Counters, files: Vec<OutputFile> },
+    Done {
+        counters: Counters,
+        files: Vec<OutputFile>,
+        #[serde(default)]
+        hot_keys: Vec<HotKey>,
+    },
     Failed(Failure),
 }
 
@@ -124,6 +129,14 @@ pub struct Progress {
     pub counters: Counters,
     /// Grows whenever the task gets work done, also work that `fraction` does not show.
     pub pulse: u64,
+}
+
+/// One of a reduce's largest groups.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HotKey {
+    /// For people to read, and cut short if it is long.
+    pub key: String,
+    pub records: u64,
 }
 
 /// A file that an attempt wrote, by its path inside the attempt's output directory.

@@ -143,7 +143,7 @@ fn run_task(
             output_dir.join(&file.name)
         );
     }
-    Ok(Reply::Done { counters: task.progress().counters, files })
+    Ok(Reply::Done { counters: task.progress().counters, files, hot_keys: Vec::new() })
 }
 
 /// Lists everything under `dir`, whoever wrote it, and perhaps syncs it.

@@ -74,8 +74,8 @@ impl Runner {
                         last = progress.clone();
                         on_progress(progress);
                     }
-                    Some(Reply::Done { counters, files }) => {
-                        return Ok(Some(Ok(Success { counters, files, digest: 0 })));
+                    Some(Reply::Done { counters, files, hot_keys }) => {
+                        return Ok(Some(Ok(Success { counters, files, hot_keys, digest: 0 })));
                     }
                     Some(Reply::Failed(failure)) => return Ok(Some(Err(failure))),
                     Some(Reply::Planned(_)) => bail!("the job's program answered out of turn"),
