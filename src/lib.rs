@@ -64,7 +64,7 @@ pub use api::{Derived, DerivedKey, Emitter, Job, Mapped, Reading, Ready, Values}
 pub use codec::Codec;
 pub use input::{InputFormat, Rows, TextLines, words};
 pub use model::Settings;
-pub use output::{Output, OutputFormat};
+pub use output::{Output, OutputFormat, Records};
 pub use positions::positions;
 pub use runner::args;
 pub use task::{Counter, Task};

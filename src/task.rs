@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::input::Glances;
 use crate::model::{AttemptId, Counters, Location, Settings};
-use crate::runner::protocol::{JobContext, Progress};
+use crate::runner::protocol::{HotKey, JobContext, Progress};
 
 /// Counters travel with every heartbeat, so their number and their names are bounded.
 const MAX_COUNTERS: usize = 2_000;
@@ -33,6 +33,9 @@ pub struct Task {
     counters: Mutex<CounterSet>,
     /// The length of each file that the engine has written, by name.
     pub(crate) written: Mutex<BTreeMap<String, u64>>,
+    /// How many parts have been begun in each folder of the output, and in all of them.
+    pub(crate) folder_parts: Mutex<(BTreeMap<String, u32>, u32)>,
+    pub(crate) hot_keys: Mutex<Vec<HotKey>>,
     status: Mutex<String>,
     work_done: AtomicU64,
     work_total: AtomicU64,
@@ -142,6 +145,8 @@ impl Task {
             writes_in_place: true,
             counters: Mutex::default(),
             written: Mutex::default(),
+            folder_parts: Mutex::default(),
+            hot_keys: Mutex::default(),
             status: Mutex::default(),
             work_done: AtomicU64::new(0),
             work_total: AtomicU64::new(0),
@@ -175,6 +180,11 @@ impl Task {
 
     pub fn count(&self, (group, name): (&str, &str), amount: u64) {
         self.counter(group, name).add(amount as i64);
+    }
+
+    /// Has a reduce's largest groups reported when it is done.
+    pub fn set_hot_keys(&self, keys: Vec<HotKey>) {
+        *lock(&self.hot_keys) = keys;
     }
 
     /// Sets the amount of work, in bytes or rows, that makes 100%.

@@ -7,7 +7,8 @@ use anyhow::{Error, Result, anyhow};
 use super::combine::Combiner;
 use super::route::Sink;
 use crate::engine::Batch;
-use crate::{Key, Task, Value};
+use crate::output::OutputSpec;
+use crate::{Key, Output, Task, Value};
 
 /// Takes a mapper's keys and values. Write the types as you pass them: `Emitter<(&str, u32), f64>`.
 ///
@@ -19,6 +20,8 @@ pub struct Emitter<'t, K, V: Value> {
     values: Option<Vec<V::Item<'static>>>,
     combiner: Option<&'t mut dyn Combiner<V>>,
     sink: &'t mut dyn Sink,
+    /// Holds the named outputs, and has no part of its own.
+    side: Option<Box<Output<'t>>>,
     records: u64,
     error: Option<Error>,
     key: PhantomData<fn(K)>,
@@ -44,6 +47,20 @@ impl<'t, K: Key, V: Value> Emitter<'t, K, V> {
         }
     }
 
+    /// The job's output in the folder `name`, as in [`Output::named`]. What a mapper writes there
+    /// goes to no reducer.
+    pub fn named(&mut self, name: &str) -> Result<&mut Output<'t>> {
+        let side = match &mut self.side {
+            Some(side) => side,
+            none => {
+                let spec = OutputSpec::from_settings(self.task.settings())?;
+                none.insert(Output::create_as(self.task, OutputSpec { lazy: true, ..spec })?.into())
+            }
+        };
+        side.check()?;
+        Ok(side.named(name))
+    }
+
     /// The running task, for its settings and counters.
     pub fn task(&self) -> &'t Task {
         self.task
@@ -56,7 +73,17 @@ impl<'t, K: Key, V: Value> Emitter<'t, K, V> {
     ) -> Self {
         let values = combiner.as_ref().is_some_and(|combiner| combiner.folds()).then(Vec::new);
         let batch = Batch::default();
-        Self { task, batch, values, combiner, sink, records: 0, error: None, key: PhantomData }
+        Self {
+            task,
+            batch,
+            values,
+            combiner,
+            sink,
+            side: None,
+            records: 0,
+            error: None,
+            key: PhantomData,
+        }
     }
 
     /// Returns the error of an earlier `emit`, after which the emitter must be given up.
@@ -72,6 +99,7 @@ impl<'t, K: Key, V: Value> Emitter<'t, K, V> {
     pub(super) fn finish(mut self) -> Result<u64> {
         self.flush();
         self.check()?;
+        self.side.map(|side| side.close()).transpose()?;
         if let Some(combiner) = self.combiner {
             combiner.flush(self.task, self.sink)?;
         }

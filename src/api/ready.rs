@@ -68,6 +68,11 @@ impl Ready {
         self.set_last(settings::OUTPUT_FORMAT, format)
     }
 
+    /// Gives the output that [`Output::named`](crate::Output::named) calls `name` a format of its own.
+    pub fn write_named(self, name: &str, format: OutputFormat) -> Self {
+        self.set_last(&format!("{}{name}", settings::NAMED_OUTPUT_FORMAT_PREFIX), format)
+    }
+
     /// Compresses the parts; a SequenceFile, in blocks. In a chain, this is for the last job so far.
     pub fn compress(self, codec: Codec) -> Self {
         self.set_last(settings::COMPRESS_OUTPUT, true)

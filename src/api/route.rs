@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::values::decode_copy;
 use crate::engine::{Batch, Collector, Layout, RangePartitioner, Record, put_derived};
-use crate::types::Buffer;
+use crate::types::{Buffer, describe_key};
 use crate::{Key, Task};
 
 pub trait Sink {
@@ -14,7 +14,15 @@ pub trait Sink {
 }
 
 /// Fills the second batch with a key made from each key of the first.
-pub type Derive = Box<dyn Fn(&Batch, &mut Batch) -> Result<()>>;
+type Make = Box<dyn Fn(&Batch, &mut Batch) -> Result<()>>;
+
+/// Writes an encoded key as text.
+pub type Describe = fn(&mut [u8], &mut Buffer) -> Result<()>;
+
+pub struct Derive {
+    make: Make,
+    describe: Describe,
+}
 
 /// Pushes each key's partition, given their number.
 type Assign = Box<dyn Fn(&Batch, u32, &mut Vec<u32>) -> Result<()>>;
@@ -40,7 +48,7 @@ impl<D: Key> DerivedKey<'_, D> {
 pub fn derive<K: Key, D: Key>(
     make: impl Fn(K::Item<'_>, DerivedKey<D>) -> Derived + 'static,
 ) -> Derive {
-    Box::new(move |batch, derived| {
+    let make: Make = Box::new(move |batch, derived| {
         let mut scratch = Buffer::default();
         derived.clear();
         for (key, _) in batch.iter() {
@@ -49,7 +57,8 @@ pub fn derive<K: Key, D: Key>(
             derived.seal(derived.bytes.len());
         }
         Ok(())
-    })
+    });
+    Derive { make, describe: |key, text| describe_key::<D>(key, false, text) }
 }
 
 #[derive(Default)]
@@ -94,10 +103,15 @@ impl Routing {
         self.group_key.as_ref().or(self.sort_key.as_ref())
     }
 
+    /// For the group keys of a job that emits `K`s.
+    pub fn describer<K: Key>(&self) -> Describe {
+        self.grouping().map_or(|key, text| describe_key::<K>(key, true, text), |it| it.describe)
+    }
+
     /// The group keys of `batch`: its own keys, or those derived into `scratch`.
     pub fn group_keys<'a>(&self, batch: &'a Batch, scratch: &'a mut Batch) -> Result<&'a Batch> {
         match self.grouping() {
-            Some(derive) => derive(batch, scratch).map(|()| &*scratch),
+            Some(derive) => (derive.make)(batch, scratch).map(|()| &*scratch),
             None => Ok(batch),
         }
     }
@@ -155,7 +169,7 @@ impl Sink for Router<'_> {
             return records.try_for_each(|((key, value), &to)| collector.push(to, key, value));
         }
         let within_group = routing.group_key.as_ref().and(routing.sort_key.as_ref());
-        within_group.map(|derive| derive(batch, &mut self.sort_keys)).transpose()?;
+        within_group.map(|derive| (derive.make)(batch, &mut self.sort_keys)).transpose()?;
         for (index, ((key, value), &to)) in records.enumerate() {
             let order = if within_group.is_some() { self.sort_keys.key(index) } else { &[] };
             let record = Record { group: groups.key(index), key, value };

@@ -87,6 +87,7 @@ impl<K: Key, V: Value> Stage for MapReduce<K, V> {
         (self.reducer)(&mut groups, &mut out)?;
         task.count(REDUCE_INPUT_GROUPS, groups.group_count);
         task.count(REDUCE_INPUT_RECORDS, groups.record_count);
+        task.set_hot_keys(groups.hot_keys.describe(self.map.routing.describer::<K>())?);
         out.finish()
     }
 }

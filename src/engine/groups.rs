@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::Merger;
+use super::hot_keys::HotKeys;
 use super::record::{Layout, Record, Shape};
 use super::sort_buffer::SortedRecords;
 use crate::types::Buffer;
@@ -55,12 +56,36 @@ pub struct Groups<'a> {
     position: Position,
     pub group_count: u64,
     pub record_count: u64,
+    /// Whole once [`Self::next_group`] has returned `None`.
+    pub hot_keys: HotKeys,
+    /// The number of records before the current group.
+    group_start: u64,
+    /// Where in `group` the key starts that `hot_keys` keeps.
+    key_start: usize,
 }
 
 impl<'a> Groups<'a> {
     pub fn new(source: Sorted<'a>, layout: Layout) -> Self {
         let (group, position) = (Buffer::default(), Position::BeforeGroup);
-        Self { source, layout, group, position, group_count: 0, record_count: 0 }
+        Self {
+            source,
+            layout,
+            group,
+            position,
+            group_count: 0,
+            record_count: 0,
+            hot_keys: HotKeys::default(),
+            group_start: 0,
+            key_start: 0,
+        }
+    }
+
+    /// For a caller that packs records itself: the current group stands for `more_records` than it
+    /// has, and its key follows `key_start` bytes that are only there to sort by.
+    #[inline(always)]
+    pub fn amend(&mut self, more_records: u64, key_start: usize) {
+        self.record_count += more_records;
+        self.key_start = key_start;
     }
 
     /// Skips what is left of the group, enters the next, and returns its first emitted key.
@@ -68,6 +93,10 @@ impl<'a> Groups<'a> {
     pub fn next_group(&mut self) -> Result<Option<&[u8]>> {
         while self.position != Position::BeforeGroup {
             self.next_record()?;
+        }
+        let size = self.record_count - std::mem::replace(&mut self.group_start, self.record_count);
+        if self.hot_keys.wants(size) {
+            self.hot_keys.insert(size, &self.group[self.key_start..]);
         }
         let Some(record) = self.source.current().map(|pair| self.layout.open(pair)) else {
             return Ok(None);

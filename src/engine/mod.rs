@@ -8,6 +8,7 @@ mod batch;
 mod collector;
 mod fold;
 mod groups;
+mod hot_keys;
 pub mod index;
 mod merge;
 mod prefix;

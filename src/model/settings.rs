@@ -40,6 +40,8 @@ pub const SKIP_CORRUPT: &str = "millrun.input.skip.corrupt";
 pub const CHECK_TEXT: &str = "millrun.input.check.text";
 pub const OUTPUT_FORMAT: &str = "mapreduce.job.outputformat.class";
 pub const LAZY_OUTPUT_FORMAT: &str = "mapreduce.output.lazyoutputformat.outputformat";
+/// Followed by the name of an output.
+pub const NAMED_OUTPUT_FORMAT_PREFIX: &str = "millrun.output.format.";
 pub const OUTPUT_KEY_CLASS: &str = "mapreduce.job.output.key.class";
 pub const OUTPUT_VALUE_CLASS: &str = "mapreduce.job.output.value.class";
 pub const COMPRESS_OUTPUT: &str = "mapreduce.output.fileoutputformat.compress";

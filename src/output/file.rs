@@ -25,6 +25,11 @@ pub struct OutputFile<'t> {
 impl<'t> OutputFile<'t> {
     pub fn create(task: &'t Task, name: &str) -> Result<Self> {
         let path = task.output_dir()?.join(name);
+        // One level at a time: a missing attempt directory means that the job has ended.
+        for (end, _) in name.match_indices('/') {
+            // If it cannot be made, neither can the file.
+            let _ = std::fs::create_dir(task.output_dir()?.join(&name[..end]));
+        }
         let file =
             File::create_new(&path).with_context(|| format!("cannot create {}", path.display()))?;
         Ok(Self { task, name: name.into(), path, file, len: 0, written_back: 0 })

@@ -1,21 +1,30 @@
-//! Writes a task's part file.
+//! Writes a task's part file, and those in its `folders`.
 
 mod file;
+mod folders;
 mod part;
+mod records;
 mod spec;
+mod spool;
 #[cfg(test)]
 mod tests;
 
-use anyhow::{Error, Result};
+use anyhow::{Error, Result, ensure};
+pub use folders::check_name;
+pub use records::Records;
 pub use spec::{OutputFormat, OutputSpec};
 
+use self::folders::Folders;
 use self::part::Part;
 use crate::Task;
 use crate::model::{TaskKind, counters};
-use crate::types::{Buffer, Text};
-use crate::writable::Writable;
+use crate::types::{Buffer, Text, Value};
+use crate::writable::{Class, Writable};
 
 const WRITE_BYTES: usize = 256 << 10;
+
+/// Of typed records. A split starts with a block.
+const BLOCK_BYTES: usize = 64 << 10;
 
 /// Where a reducer, or the mapper of a map-only job, writes its results. The job's settings choose
 /// the [`OutputFormat`] and the compression.
@@ -29,6 +38,11 @@ pub struct Output<'t> {
     /// Holds a key and a value as text, on their way into a binary format.
     scratch: Option<Buffer>,
     separator: Vec<u8>,
+    /// How much `buffer` gathers before it is written.
+    write_at: usize,
+    /// The name of the [`Records`] that `buffer` holds, once there has been one.
+    kind: Option<&'static str>,
+    folders: Option<Box<Folders<'t>>>,
     records: u64,
     error: Option<Error>,
 }
@@ -70,6 +84,86 @@ impl<'t> Output<'t> {
         }
     }
 
+    /// Writes a typed record in binary, for another job to read. See [`Records`].
+    #[inline]
+    pub fn record<T: Value>(&mut self, kind: Records<T>, record: T::Item<'_>) {
+        let is_begun = self.kind.is_some_and(|name| std::ptr::eq(name, kind.name));
+        let begun = if is_begun { Ok(()) } else { self.begin_records(kind.name) };
+        self.buffer.put_array([records::MARK]);
+        if let Err(error) = begun.and_then(|()| T::encode(&record, false, &mut self.buffer)) {
+            self.error.get_or_insert(error);
+        }
+        self.end_record();
+    }
+
+    /// The output in the folder `name`, as in `rejected/part-00000`. It has this one's format, unless
+    /// [`Ready::write_named`](crate::Ready::write_named) gives it another. A task that writes
+    /// nothing to it leaves no file there.
+    ///
+    /// ```
+    /// # use millrun::{Job, TextLines};
+    /// let job = Job::new("check").read(TextLines).map_only(|line, out| {
+    ///     let out = if line.is_ascii() { out } else { out.named("rejected") };
+    ///     out.line(line);
+    ///     Ok(())
+    /// });
+    /// ```
+    pub fn named(&mut self, name: &str) -> &mut Self {
+        self.folder(name, None::<&str>)
+    }
+
+    /// The output in the folder `column=value`, as in `day=2027-01-01/part-00000`, which Hive, Spark
+    /// and DuckDB read as a column. All but letters, digits and `-_.` is escaped as `%XX`.
+    ///
+    /// Calls nest, and keys may come in any order: a task writes one part in each folder, and keeps
+    /// few files open.
+    ///
+    /// ```
+    /// # use millrun::{Context, Job, TextLines};
+    /// let job = Job::new("by-day").read(TextLines).map_only(|line, out| {
+    ///     out.by_key("day", line.get(..10).context("a line has no date")?).line(line);
+    ///     Ok(())
+    /// });
+    /// ```
+    pub fn by_key(&mut self, column: &str, value: impl Text) -> &mut Self {
+        self.folder(column, Some(value))
+    }
+
+    fn folder(&mut self, name: &str, value: Option<impl Text>) -> &mut Self {
+        let (task, part) = (self.task, &self.part);
+        let folders = self.folders.get_or_insert_default();
+        let found = folders.find(name, value, |folder| {
+            let spec = part.spec.of_named(folder, task.settings())?;
+            Part::in_folder(task, spec, format!("{}{folder}/", part.folder))
+                .map(|it| Self::over(task, it))
+        });
+        // A folder's error moves up to where it is checked.
+        match found.and_then(|place| folders.outputs[place].check().map(|()| place)) {
+            Ok(place) => &mut self.folders.get_or_insert_default().outputs[place],
+            Err(error) => {
+                self.error.get_or_insert(error);
+                self
+            }
+        }
+    }
+
+    /// Makes the part a SequenceFile of blocks of records, whatever the settings say of text.
+    #[cold]
+    fn begin_records(&mut self, name: &'static str) -> Result<()> {
+        if self.kind == Some(name) {
+            return Ok(());
+        }
+        ensure!(self.records == 0, mixed_with_records(name));
+        if self.format != OutputFormat::Null {
+            self.format = OutputFormat::SequenceFile;
+            let spec = &mut self.part.spec;
+            *spec = OutputSpec::new(self.format, spec.lazy, self.task.settings())?;
+            spec.sequence.classes = [Some(Class::Text), Some(Class::Bytes)];
+        }
+        (self.kind, self.write_at) = (Some(name), self.write_at.min(BLOCK_BYTES));
+        Ok(())
+    }
+
     /// The running task, for its settings and counters.
     pub fn task(&self) -> &'t Task {
         self.task
@@ -85,7 +179,7 @@ impl<'t> Output<'t> {
     #[inline(always)]
     fn end_record(&mut self) {
         self.records += 1;
-        if self.buffer.len() >= WRITE_BYTES {
+        if self.buffer.len() >= self.write_at {
             self.write_out();
         }
     }
@@ -106,6 +200,8 @@ impl<'t> Output<'t> {
         if let OutputFormat::Encoded(encoding) = self.format {
             encoding.put(key, &mut self.buffer);
             encoding.put(value, &mut self.buffer);
+        } else if let Some(name) = self.kind {
+            self.error.get_or_insert_with(|| mixed_with_records(name));
         } else if self.error.is_none() {
             self.error = self.part.write_pair(key, value).err();
         }
@@ -114,10 +210,21 @@ impl<'t> Output<'t> {
 
     fn write_out(&mut self) {
         if self.error.is_none() && !self.buffer.is_empty() {
-            self.error = self.part.write_bytes(&self.buffer).err();
+            let written = match self.kind {
+                Some(name) => self.part.write_pair(name.into(), Writable::Bytes(&self.buffer)),
+                None => self.part.write_bytes(&self.buffer),
+            };
+            self.error = written.err();
         }
         self.buffer.clear();
     }
+}
+
+fn mixed_with_records(name: &str) -> Error {
+    anyhow::anyhow!(
+        "{name:?} records cannot share an output with anything else\n\
+         help: write one of the two to `out.named(...)`"
+    )
 }
 
 #[doc(hidden)]
@@ -128,16 +235,30 @@ impl<'t> Output<'t> {
     }
 
     pub fn create_as(task: &'t Task, spec: OutputSpec) -> Result<Self> {
-        Ok(Self {
+        Ok(Self::over(task, Part::new(task, spec)))
+    }
+
+    /// An output in the folder `name`, for code that has no [`Output`] at hand. Its records are not
+    /// counted as the task's. Each call in a task begins another file.
+    pub fn create_named(task: &'t Task, name: &str, spec: OutputSpec) -> Result<Self> {
+        check_name(name)?;
+        Ok(Self::over(task, Part::in_folder(task, spec, format!("{name}/"))?))
+    }
+
+    fn over(task: &'t Task, part: Part<'t>) -> Self {
+        Self {
             task,
-            format: spec.format,
-            separator: spec.separator.clone(),
-            part: Part::create(task, spec)?,
+            format: part.spec.format,
+            separator: part.spec.separator.clone(),
+            write_at: if part.is_spooled() { spool::SPOOL_BYTES } else { WRITE_BYTES },
+            part,
             buffer: Buffer::default(),
             scratch: None,
+            kind: None,
+            folders: None,
             records: 0,
             error: None,
-        })
+        }
     }
 
     /// Returns the error of an earlier write, after which the output must be given up.
@@ -149,14 +270,26 @@ impl<'t> Output<'t> {
         self.error.take().map_or(Ok(()), Err)
     }
 
-    pub fn finish(mut self) -> Result<()> {
+    pub fn finish(self) -> Result<()> {
+        let (task, is_top) = (self.task, self.part.folder.is_empty());
+        let records = self.close()?;
+        match task.attempt().task.kind {
+            _ if !is_top => {}
+            TaskKind::Map => task.count(counters::MAP_OUTPUT_RECORDS, records),
+            _ => task.count(counters::REDUCE_OUTPUT_RECORDS, records),
+        }
+        Ok(())
+    }
+
+    /// Finishes its part and its folders, and returns the number of records in them all.
+    pub(crate) fn close(mut self) -> Result<u64> {
         self.write_out();
-        let counter = match self.task.attempt().task.kind {
-            TaskKind::Map => counters::MAP_OUTPUT_RECORDS,
-            _ => counters::REDUCE_OUTPUT_RECORDS,
-        };
-        self.task.count(counter, self.records);
         self.check()?;
-        self.part.finish()
+        let folders = self.folders.unwrap_or_default();
+        // An empty part beside folders by key would spoil them as a table.
+        self.part.spec.lazy |= folders.has_keys;
+        self.part.finish()?;
+        let inside = folders.outputs.into_iter().map(Self::close).sum::<Result<u64>>()?;
+        Ok(self.records + inside)
     }
 }

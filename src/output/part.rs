@@ -2,19 +2,34 @@
 
 use std::io::Write;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::file::OutputFile;
+use super::spool::{Entry, Spool};
 use super::{OutputFormat, OutputSpec};
 use crate::Task;
 use crate::codec::Encoder;
+use crate::model::TaskKind;
 use crate::sequence::SequenceWriter;
+use crate::task::lock;
 use crate::writable::Writable;
+
+/// A task's first few parts in folders have a writer each. The rest are spooled.
+const MAX_OPEN_PARTS: u32 = 16;
+
+/// Each is listed in the task's report and renamed at the commit.
+const MAX_FOLDER_PARTS: u32 = 10_000;
 
 pub struct Part<'t> {
     task: &'t Task,
-    spec: OutputSpec,
-    /// A lazy part has none until something is written.
+    pub spec: OutputSpec,
+    /// Inside the job's output, with a slash at its end unless it is empty.
+    pub folder: String,
+    /// The file's name without a suffix.
+    stem: String,
+    /// Takes the records in the writer's place, until the part is finished.
+    spool: Option<Spool>,
+    /// None until something is written.
     writer: Option<Writer<'t>>,
 }
 
@@ -26,17 +41,41 @@ enum Writer<'t> {
 }
 
 impl<'t> Part<'t> {
-    pub fn create(task: &'t Task, spec: OutputSpec) -> Result<Self> {
-        let mut part = Self { task, spec, writer: None };
-        if !part.spec.lazy {
-            part.writer()?;
+    pub fn new(task: &'t Task, spec: OutputSpec) -> Self {
+        let stem = format!("part-{:05}", task.index());
+        Self { task, spec, folder: String::new(), stem, spool: None, writer: None }
+    }
+
+    /// A lazy part in `folder`, under a name that no other part of the job has.
+    pub fn in_folder(task: &'t Task, mut spec: OutputSpec, folder: String) -> Result<Self> {
+        let (by_folder, total) = &mut *lock(&task.folder_parts);
+        ensure!(
+            *total < MAX_FOLDER_PARTS,
+            "a task may write to {MAX_FOLDER_PARTS} folders, and {folder} is one more\n\
+             help: make folders of a coarser key, or spread the keys over more reduces"
+        );
+        let earlier = by_folder.entry(folder.clone()).or_default();
+        let is_before_reduces = task.attempt().task.kind == TaskKind::Map && task.reduces() > 0;
+        let kind = if is_before_reduces { "m-" } else { "" };
+        let repeat = if *earlier > 0 { format!("-{earlier:05}") } else { String::new() };
+        let stem = format!("part-{kind}{:05}{repeat}", task.index());
+        (*earlier, *total) = (*earlier + 1, *total + 1);
+        spec.lazy = true;
+        if task.is_sample() {
+            spec.format = OutputFormat::Null;
         }
-        Ok(part)
+        let spool = (*total > MAX_OPEN_PARTS && spec.format != OutputFormat::Null)
+            .then(|| Spool::new(task.scratch_dir().join(format!("folder-{total}"))));
+        Ok(Self { task, spec, folder, stem, spool, writer: None })
+    }
+
+    pub fn is_spooled(&self) -> bool {
+        self.spool.is_some()
     }
 
     fn writer(&mut self) -> Result<&mut Writer<'t>> {
-        let (task, spec) = (self.task, &self.spec);
-        let file = |suffix| OutputFile::create(task, &format!("part-{:05}{suffix}", task.index()));
+        let Self { task, spec, folder, stem, .. } = self;
+        let file = |suffix| OutputFile::create(task, &format!("{folder}{stem}{suffix}"));
         Ok(match &mut self.writer {
             Some(writer) => writer,
             none => none.insert(match (spec.format, spec.compression) {
@@ -54,6 +93,9 @@ impl<'t> Part<'t> {
 
     /// Writes records that are laid out already, for a format that is a plain run of them.
     pub fn write_bytes(&mut self, bytes: &[u8]) -> Result<()> {
+        if let Some(spool) = &mut self.spool {
+            return spool.push(Entry::Bytes(bytes));
+        }
         match self.writer()? {
             Writer::Plain(file) => file.write_all(bytes)?,
             Writer::Compressed(encoder) => encoder.write_all(bytes)?,
@@ -64,6 +106,9 @@ impl<'t> Part<'t> {
 
     /// Writes a record, for any other format.
     pub fn write_pair(&mut self, key: Writable, value: Writable) -> Result<()> {
+        if let Some(spool) = &mut self.spool {
+            return spool.push(Entry::Pair(key, value));
+        }
         match self.writer()? {
             Writer::Sequence(writer) => writer.write(key, value),
             Writer::Null => Ok(()),
@@ -71,7 +116,19 @@ impl<'t> Part<'t> {
         }
     }
 
-    pub fn finish(self) -> Result<()> {
+    pub fn finish(mut self) -> Result<()> {
+        if let Some(spool) = self.spool.take() {
+            spool.replay(|entry| {
+                self.task.advance(0);
+                match entry {
+                    Entry::Bytes(bytes) => self.write_bytes(bytes),
+                    Entry::Pair(key, value) => self.write_pair(key, value),
+                }
+            })?;
+        }
+        if !self.spec.lazy {
+            self.writer()?;
+        }
         match self.writer {
             Some(Writer::Compressed(encoder)) => Ok(encoder.finish()?),
             Some(Writer::Sequence(writer)) => writer.finish(),

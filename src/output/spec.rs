@@ -84,6 +84,12 @@ impl OutputSpec {
         Self::new(settings.parse(setting)?.unwrap_or_default(), lazy, settings)
     }
 
+    /// For the output `name` inside this one, which may have a format of its own.
+    pub fn of_named(&self, name: &str, settings: &Settings) -> Result<Self> {
+        let format = settings.parse(&format!("{}{name}", settings::NAMED_OUTPUT_FORMAT_PREFIX))?;
+        format.map_or_else(|| Ok(self.clone()), |format| Self::new(format, true, settings))
+    }
+
     /// Takes all but `format` and `lazy` from the settings.
     pub fn new(format: OutputFormat, lazy: bool, settings: &Settings) -> Result<Self> {
         let (compression, sequence) = match format {

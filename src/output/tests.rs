@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::io::Read;
 
 use super::*;
@@ -12,14 +13,7 @@ fn part(
     named: &[(&str, &str)],
     write: impl FnOnce(&mut Output),
 ) -> Result<Option<(String, Vec<u8>)>> {
-    let (dir, mut settings) = (tempfile::tempdir()?, Settings::default());
-    named.iter().for_each(|(name, value)| settings.set(name, value));
-    let task = task_in(dir.path(), settings, 0);
-    let mut out = Output::create(&task)?;
-    write(&mut out);
-    out.finish()?;
-    let Some(entry) = task.output_dir()?.read_dir()?.next().transpose()? else { return Ok(None) };
-    Ok(Some((entry.file_name().display().to_string(), std::fs::read(entry.path())?)))
+    Ok(files(named, write)?.pop_first())
 }
 
 fn bytes(named: &[(&str, &str)], write: impl FnOnce(&mut Output)) -> Vec<u8> {
@@ -88,4 +82,89 @@ fn lazy_and_null_output_leave_no_needless_file() {
     assert_eq!(part(&lazy, |_| {}).unwrap(), None);
     assert_eq!(bytes(&lazy, |out| out.line("a")), b"a\n");
     assert_eq!(part(&[(OUTPUT_FORMAT, "null")], |out| out.line("a")).unwrap(), None);
+}
+
+/// The files that `write` leaves, by their paths in the output.
+fn files(
+    named: &[(&str, &str)],
+    write: impl FnOnce(&mut Output),
+) -> Result<BTreeMap<String, Vec<u8>>> {
+    let (dir, mut settings) = (tempfile::tempdir()?, Settings::default());
+    named.iter().for_each(|(name, value)| settings.set(name, value));
+    let task = task_in(dir.path(), settings, 0);
+    let mut out = Output::create(&task)?;
+    write(&mut out);
+    out.finish()?;
+    let read = |name: &String| Ok((name.clone(), std::fs::read(task.output_dir()?.join(name))?));
+    crate::task::lock(&task.written).keys().map(read).collect()
+}
+
+#[test]
+fn each_of_many_interleaved_folders_gets_the_part_that_its_records_alone_would_make() {
+    let gzip = [(COMPRESS_OUTPUT, "true"), (OUTPUT_CODEC, "gzip")];
+    for named in [&[][..], &gzip, &[(OUTPUT_FORMAT, "sequencefile")]] {
+        let unpack = |bytes: &[u8]| match bytes {
+            [0x1f, 0x8b, ..] => std::io::read_to_string(Decoder::new(Codec::Gzip, bytes).unwrap())
+                .unwrap()
+                .into_bytes(),
+            _ => bytes.to_vec(),
+        };
+        let write =
+            |out: &mut Output| (0..40_000).for_each(|it| out.by_key("k", it % 40).write(it, "v"));
+        let found = files(named, write).unwrap();
+        assert_eq!(found.len(), 40);
+        for key in 0..40 {
+            let alone =
+                |out: &mut Output| (key..40_000).step_by(40).for_each(|it| out.write(it, "v"));
+            let (name, expected) = part(named, alone).unwrap().unwrap();
+            assert!(unpack(&found[&format!("k={key}/{name}")]) == unpack(&expected), "{key}");
+        }
+    }
+}
+
+#[test]
+fn a_key_cannot_leave_its_folder_or_share_it_with_another() {
+    let keys =
+        [&b"../x"[..], b"", b"a b%2F", b"\xff\0", "é=*".as_bytes(), b"__HIVE_DEFAULT_PARTITION__"];
+    let found = files(&[], |out| {
+        keys.iter().for_each(|key| out.named("n").by_key("k", key).line("x"));
+        out.named("unused");
+    });
+    let folders = [
+        "%5F_HIVE_DEFAULT_PARTITION__",
+        "%FF%00",
+        "..%2Fx",
+        "__HIVE_DEFAULT_PARTITION__",
+        "a%20b%252F",
+        "é%3D%2A",
+    ];
+    let mut expected = folders.map(|folder| format!("n/k={folder}/part-00000")).to_vec();
+    expected.push("part-00000".into());
+    assert_eq!(Vec::from_iter(found.unwrap().into_keys()), expected);
+}
+
+#[test]
+fn bad_names_too_many_folders_and_mixed_records_fail_the_task() {
+    const NUMBERS: Records<u8> = Records::new("numbers");
+    let fails = |write: fn(&mut Output), text| {
+        let error = files(&[], write).unwrap_err().to_string();
+        assert!(error.contains(text), "{error}");
+    };
+    fails(|out| out.named("..").line("x"), "cannot name an output folder");
+    fails(|out| out.named("a").by_key("k", "/".repeat(90)).line("x"), "limit of 255 bytes");
+    fails(|out| (0..10_001).for_each(|it| out.by_key("k", it).line("x")), "10000 folders");
+    fails(
+        |out| {
+            out.line("x");
+            out.record(NUMBERS, 1)
+        },
+        "cannot share an output",
+    );
+    fails(
+        |out| {
+            out.record(NUMBERS, 1);
+            out.line("x")
+        },
+        "cannot share an output",
+    );
 }

@@ -143,7 +143,8 @@ fn run_task(
             output_dir.join(&file.name)
         );
     }
-    Ok(Reply::Done { counters: task.progress().counters, files, hot_keys: Vec::new() })
+    let hot_keys = std::mem::take(&mut *lock(&task.hot_keys));
+    Ok(Reply::Done { counters: task.progress().counters, files, hot_keys })
 }
 
 /// Lists everything under `dir`, whoever wrote it, and perhaps syncs it.

@@ -1,11 +1,14 @@
 //! Keys, encoded so that the order of their bytes is their natural order.
 
+use std::cmp::Reverse;
+
 use anyhow::Result;
 
-use super::{Buffer, undecodable};
+use super::{Buffer, Text, undecodable};
 
 /// A type that can be a key: `&[u8]`, `&str`, their owned forms, integers, floats, `bool`, `()`
-/// and tuples of these. Keys reach the reducer in their natural order.
+/// and tuples of these. Keys reach the reducer in their natural order, and a part that is wrapped
+/// in [`Reverse`] descends.
 ///
 /// Floats compare as numbers, so `-0.0` and `0.0` are one key; all NaNs are one key, the last.
 pub trait Key {
@@ -20,6 +23,14 @@ pub trait Key {
     /// place and the result can borrow from them.
     #[doc(hidden)]
     fn decode<'a>(bytes: &mut &'a mut [u8], last: bool) -> Result<Self::Item<'a>>;
+
+    /// Writes the key for people to read.
+    #[doc(hidden)]
+    fn describe(item: Self::Item<'_>, out: &mut Buffer);
+}
+
+pub fn describe_key<K: Key>(mut encoded: &mut [u8], last: bool, out: &mut Buffer) -> Result<()> {
+    K::decode(&mut encoded, last).map(|key| K::describe(key, out))
 }
 
 // Inside a tuple, a string ends with 00 00, and a zero byte within it becomes 00 01.
@@ -66,6 +77,10 @@ impl Key for &[u8] {
             written += 1;
         }
     }
+
+    fn describe(item: &[u8], out: &mut Buffer) {
+        out.put(item);
+    }
 }
 
 /// Implements `Key` for a type that converts to and from another key type.
@@ -83,6 +98,10 @@ macro_rules! key_through {
             fn decode<'a>(bytes: &mut &'a mut [u8], last: bool) -> Result<Self::Item<'a>> {
                 let $b = <$base>::decode(bytes, last)?;
                 Ok($from)
+            }
+
+            fn describe(item: Self::Item<'_>, out: &mut Buffer) {
+                item.write_text(out);
             }
         }
     )*};
@@ -128,6 +147,10 @@ macro_rules! integer_keys {
                 *bytes = rest;
                 Ok(<$ty>::from_be_bytes(*item) ^ <$ty>::MIN)
             }
+
+            fn describe(item: $ty, out: &mut Buffer) {
+                item.write_text(out);
+            }
         }
     )*};
 }
@@ -142,6 +165,38 @@ impl Key for () {
     fn decode<'a>(_bytes: &mut &'a mut [u8], _last: bool) -> Result<Self::Item<'a>> {
         Ok(())
     }
+
+    fn describe((): (), _out: &mut Buffer) {}
+}
+
+/// The inverse of an encoding that marks its own end, since no such one is the start of another.
+impl<K: Key> Key for Reverse<K> {
+    type Item<'a> = Reverse<K::Item<'a>>;
+
+    #[inline(always)]
+    fn encode(item: Self::Item<'_>, _last: bool, out: &mut Buffer) {
+        let start = out.len();
+        K::encode(item.0, false, out);
+        invert(&mut out.as_mut_slice()[start..]);
+    }
+
+    #[inline]
+    fn decode<'a>(bytes: &mut &'a mut [u8], _last: bool) -> Result<Self::Item<'a>> {
+        // Its end shows only once it is decoded, so what follows is inverted twice.
+        invert(bytes);
+        let item = K::decode(bytes, false)?;
+        invert(bytes);
+        Ok(Reverse(item))
+    }
+
+    fn describe(item: Self::Item<'_>, out: &mut Buffer) {
+        K::describe(item.0, out);
+    }
+}
+
+#[inline(always)]
+fn invert(bytes: &mut [u8]) {
+    bytes.iter_mut().for_each(|byte| *byte = !*byte);
 }
 
 macro_rules! tuple_keys {
@@ -158,6 +213,11 @@ macro_rules! tuple_keys {
             #[inline]
             fn decode<'a>(bytes: &mut &'a mut [u8], last: bool) -> Result<Self::Item<'a>> {
                 Ok(($($head::decode(bytes, false)?,)* $tail::decode(bytes, last)?,))
+            }
+
+            fn describe(item: Self::Item<'_>, out: &mut Buffer) {
+                $($head::describe(item.$at, out); out.put(b", ");)*
+                $tail::describe(item.$end, out);
             }
         }
     )*};
@@ -196,6 +256,10 @@ mod tests {
         }
     }
 
+    fn falling((text, flag): &(String, bool)) -> (Reverse<String>, bool) {
+        (Reverse(text.clone()), *flag)
+    }
+
     proptest! {
         #![proptest_config(seeded(1024))]
 
@@ -215,6 +279,8 @@ mod tests {
             y in ("[\0aé水]{0,3}", any::<bool>()),
         ) {
             keeps_order_and_value::<(Vec<u8>, i8, Vec<u8>), _>(a, b);
+            keeps_order_and_value::<(Reverse<String>, bool), _>(falling(&x), falling(&y));
+            keeps_order_and_value::<Reverse<(String, bool)>, _>(Reverse(x.clone()), Reverse(y.clone()));
             keeps_order_and_value::<(String, bool), _>(x, y);
         }
     }

@@ -6,7 +6,7 @@ mod text;
 mod value;
 
 pub use buffer::{Buffer, PADDING, take_varint};
-pub use key::Key;
+pub use key::{Key, describe_key};
 pub use text::Text;
 pub use value::{Serde, SerdeValue, Value};
 

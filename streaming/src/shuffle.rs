@@ -11,7 +11,7 @@ use millrun::types::Buffer;
 use crate::child::Wire;
 use crate::keys::{Coding, FieldOrder, Partitioner};
 use crate::names;
-use crate::record::{Sink, Writable, text_of};
+use crate::record::{Sink, Writable, put_text, text_of};
 use crate::role::{Processor, Role};
 use crate::step::{Attempt, Step};
 
@@ -66,24 +66,31 @@ impl Packer {
         // As in Hadoop, a group is one key, even if the comparator ties it with others.
         let mut groups = Groups::new(sorted, Layout::Plain);
         let mut step = Step::start(role, attempt, sink)?;
-        let mut records = 0;
         let mut feed = || {
             while groups.next_group()?.is_some() {
+                let (mut repeats, mut key_start) = (0, 0);
                 while let Some(packed) = groups.next_record()? {
                     let record = self.layout().open((packed.key, packed.value));
                     let (value, times) = self.coding.decode_times(record.value)?;
-                    records += times;
+                    repeats += times - 1;
+                    key_start = packed.key.len() - record.key.len();
                     step.put_times(self.coding.decode(record.key)?, value, times)?;
                 }
+                groups.amend(repeats, key_start);
             }
             Ok(())
         };
-        let fed = feed();
+        let (fed, task) = (feed(), attempt.task);
         if role == Role::Reducer {
-            attempt.task.count(counters::REDUCE_INPUT_GROUPS, groups.group_count);
-            attempt.task.count(counters::REDUCE_INPUT_RECORDS, records);
+            task.count(counters::REDUCE_INPUT_GROUPS, groups.group_count);
+            task.count(counters::REDUCE_INPUT_RECORDS, groups.record_count);
+            task.set_hot_keys(
+                groups
+                    .hot_keys
+                    .describe(|key, text| self.coding.decode(key).map(|key| put_text(key, text)))?,
+            );
         } else {
-            attempt.task.count(counters::COMBINE_INPUT_RECORDS, records);
+            task.count(counters::COMBINE_INPUT_RECORDS, groups.record_count);
         }
         step.finish(fed)
     }
