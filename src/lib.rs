@@ -60,7 +60,7 @@ pub mod types;
 pub mod writable;
 
 pub use anyhow::{Context, Error, Result, anyhow, bail, ensure};
-pub use api::{Derived, DerivedKey, Emitter, Job, Mapped, Reading, Ready, Values};
+pub use api::*;
 pub use codec::Codec;
 pub use input::{InputFormat, Rows, TextLines, words};
 pub use model::Settings;

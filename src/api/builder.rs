@@ -1,6 +1,5 @@
 //! The steps by which a program describes its job: read, map, combine, route, reduce.
 
-use std::ffi::OsString;
 use std::rc::Rc;
 
 use anyhow::Result;
@@ -10,7 +9,7 @@ use super::route::{Derived, DerivedKey, Partitioner, Routing, derive};
 use super::source::{Source, read_records};
 use super::stage::{MapOnly, MapReduce, MapSide, Mapper};
 use super::values::for_each_group;
-use crate::{Emitter, InputFormat, Key, Output, Ready, Task, Value, Values};
+use crate::{Emitter, Input, InputFormat, Key, Output, Ready, Task, Value, Values};
 
 /// The start of a job's description.
 #[must_use]
@@ -24,7 +23,7 @@ pub struct Job {
 pub struct Reading<Before, F> {
     before: Before,
     format: Rc<F>,
-    paths: Vec<OsString>,
+    inputs: Vec<Input>,
 }
 
 /// A job that has its mappers and is waiting for its reducer.
@@ -41,7 +40,7 @@ impl Job {
 
     /// Reads the job's input paths in `format`.
     pub fn read<F: InputFormat>(self, format: F) -> Reading<Self, F> {
-        Reading { before: self, format: Rc::new(format), paths: Vec::new() }
+        Reading { before: self, format: Rc::new(format), inputs: Vec::new() }
     }
 }
 
@@ -55,9 +54,9 @@ impl<K, V: Value> From<Job> for Mapped<K, V> {
 }
 
 impl<Before, F: InputFormat> Reading<Before, F> {
-    /// Reads these files, directories or globs, and not the job's input paths.
-    pub fn from(mut self, paths: impl IntoIterator<Item: Into<OsString>>) -> Self {
-        self.paths.extend(paths.into_iter().map(Into::into));
+    /// Reads these files, directories, globs or [`Dataset`](crate::Dataset)s, and not the job's inputs.
+    pub fn from(mut self, inputs: impl IntoIterator<Item: Into<Input>>) -> Self {
+        self.inputs.extend(inputs.into_iter().map(Into::into));
         self
     }
 
@@ -92,7 +91,7 @@ impl<Before, F: InputFormat> Reading<Before, F> {
             tear_down(state, out)
         });
         let mut mapped = self.before.into();
-        mapped.job.sources.push(Source { format: Box::new(self.format), paths: self.paths });
+        mapped.job.sources.push(Source { format: Box::new(self.format), inputs: self.inputs });
         mapped.map.mappers.push(mapper);
         mapped
     }
@@ -123,7 +122,7 @@ impl<F: InputFormat> Reading<Job, F> {
             })?;
             tear_down(state, out)
         }));
-        self.before.sources.push(Source { format: Box::new(self.format), paths: self.paths });
+        self.before.sources.push(Source { format: Box::new(self.format), inputs: self.inputs });
         Ready::new(self.before, Box::new(stage))
     }
 }
@@ -131,7 +130,7 @@ impl<F: InputFormat> Reading<Job, F> {
 impl<K: Key + 'static, V: Value + 'static> Mapped<K, V> {
     /// Adds another input, with a mapper of its own. A key's values from it follow the earlier ones.
     pub fn read<F: InputFormat>(self, format: F) -> Reading<Self, F> {
-        Reading { before: self, format: Rc::new(format), paths: Vec::new() }
+        Reading { before: self, format: Rc::new(format), inputs: Vec::new() }
     }
 
     /// Folds each key's values together in place while mapping. This is the fastest combiner.

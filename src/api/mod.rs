@@ -5,15 +5,20 @@
 mod builder;
 mod combine;
 mod emitter;
+mod input;
+mod pipeline;
 mod ready;
 mod route;
 mod sample;
 mod source;
 mod stage;
+mod step;
 mod values;
 
 pub use builder::{Job, Mapped, Reading};
 pub use emitter::Emitter;
+pub use input::{Dataset, Input};
+pub use pipeline::Pipeline;
 pub use ready::Ready;
 pub use route::{Derived, DerivedKey};
 pub use values::Values;

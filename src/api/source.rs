@@ -1,18 +1,16 @@
 //! One of a job's inputs: a format, its paths, and the mapper that reads it.
 
-use std::ffi::OsString;
-
 use anyhow::Result;
 
-use crate::Task;
 use crate::input::{Glances, InputFile, InputFormat, Planning, Range, Split, read_range};
 use crate::model::counters::MAP_INPUT_RECORDS;
+use crate::{Input, Task};
 
 /// The part of an input that does not depend on what its mapper writes to.
 pub struct Source {
     pub format: Box<dyn Splitter>,
-    /// Empty for the job's own input paths.
-    pub paths: Vec<OsString>,
+    /// Empty for the job's own inputs.
+    pub inputs: Vec<Input>,
 }
 
 /// [`InputFormat`] without its record type.

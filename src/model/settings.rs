@@ -58,6 +58,7 @@ pub const USER_NAME: &str = "mapreduce.job.user.name";
 pub const STAGING_DIR: &str = "mapreduce.jobtracker.staging.root.dir";
 pub const LOCAL_DIR: &str = "mapreduce.cluster.local.dir";
 pub const LOCAL_SLOTS: &str = "mapreduce.local.map.tasks.maximum";
+pub const RESUME_DESPITE_CHANGES: &str = "millrun.resume.despite.changes";
 pub const BACKGROUND: &str = "millrun.job.background";
 pub const LOCALITY_WAIT_MS: &str = "millrun.locality.wait.ms";
 

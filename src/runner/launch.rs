@@ -1,5 +1,6 @@
 //! What happens when a user starts a job's program directly.
 
+use std::convert::Infallible;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
@@ -9,7 +10,7 @@ use anyhow::{Context, Result, bail};
 pub const ENV_MILLRUN: &str = "MILLRUN";
 
 /// Becomes `millrun submit THIS-PROGRAM ARGUMENTS`. Returns only on failure.
-pub fn submit_self() -> Result<()> {
+pub fn submit_self() -> Result<Infallible> {
     let millrun = std::env::var_os(ENV_MILLRUN).unwrap_or_else(|| "millrun".into());
     let program = std::env::current_exe().context("cannot find this program's file")?;
     let cause =

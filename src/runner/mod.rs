@@ -4,19 +4,26 @@ mod arguments;
 mod launch;
 pub mod protocol;
 mod serve;
+mod stages;
+
+use std::convert::Infallible;
+use std::process::ExitCode;
 
 use anyhow::Result;
 pub use arguments::{StandardArguments, USAGE, args};
 pub use launch::ENV_MILLRUN;
-pub use serve::ExitStatus;
+pub use serve::{ExitStatus, Server};
+pub use stages::{MAX_STAGES, for_stage};
 
-use self::protocol::{Plan, PlanRequest};
+use self::protocol::{Outline, Plan, PlanRequest};
 use crate::Task;
 use crate::engine::Merger;
 use crate::model::Split;
 
 /// A job as the engine sees it. The typed API and streaming both implement this.
 pub trait Program {
+    fn outline(&mut self, request: PlanRequest) -> Result<Outline>;
+
     fn plan(&mut self, request: PlanRequest) -> Result<Plan>;
 
     /// Reads `split` into a [`Collector`](crate::engine::Collector) or, if the job has no reduces,
@@ -26,15 +33,12 @@ pub trait Program {
     fn reduce(&mut self, task: &Task, input: Merger) -> Result<()>;
 }
 
-/// Serves Millrun if it started this process, and otherwise hands the process to `millrun submit`.
-pub fn run(program: &mut dyn Program) -> std::process::ExitCode {
+/// Has `serve` answer Millrun if that started this process, and otherwise hands the process to
+/// `millrun submit`. Returns only on failure.
+pub fn start(serve: impl FnOnce(Server) -> Infallible) -> ExitCode {
     let started_by_millrun = std::env::var_os(protocol::ENV_RUNNER).is_some();
-    let outcome = if started_by_millrun { serve::serve(program) } else { launch::submit_self() };
-    match outcome {
-        Ok(()) => std::process::ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("error: {error:#}");
-            std::process::ExitCode::FAILURE
-        }
-    }
+    let Err(error) =
+        if started_by_millrun { Server::start().map(serve) } else { launch::submit_self() };
+    eprintln!("error: {error:#}");
+    ExitCode::FAILURE
 }

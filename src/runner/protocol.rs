@@ -22,7 +22,9 @@ pub const GREETING: &str = "millrun-runner-protocol-1\n";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
-    /// From the client: describe a job. Answered by `Planned` or `Failed`.
+    /// From the client: list the stages that are known so far. Answered by `Planned` or `Failed`.
+    Outline(PlanRequest),
+    /// From the client: describe one stage. Answered by `Planned` or `Failed`.
     Plan(PlanRequest),
     /// From a tracker, once, before any task.
     Start(JobContext),
@@ -32,7 +34,7 @@ pub enum Request {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Reply {
-    Planned(Plan),
+    Planned(Planned),
     Progress(Progress),
     Done {
         counters: Counters,
@@ -43,12 +45,21 @@ pub enum Reply {
     Failed(Failure),
 }
 
+/// The answer to `Outline`, or to `Plan`.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Planned {
+    Outline(Outline),
+    Stage(Plan),
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct PlanRequest {
-    /// Which of the program's chained jobs to plan.
+    /// Which of the program's stages to plan.
     pub stage: u32,
-    /// The output of the stage before.
-    pub previous: Option<Location>,
+    /// To each [`Question`] so far.
+    pub answers: Vec<i64>,
+    /// Where the stages that it reads have written. One that is left out counts as empty.
+    pub outputs: BTreeMap<u32, Location>,
     /// From the bundle and the command line. They beat the program's own.
     pub settings: Settings,
     pub cache: Vec<CacheFile>,
@@ -61,6 +72,40 @@ pub struct PlanRequest {
     pub is_embedded: bool,
 }
 
+/// A program's stages, each of which is one job. Later outlines only add to them.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Outline {
+    pub stages: Vec<StageOutline>,
+    /// What the program has to know before it can go on. Without one, the last stage is the end.
+    pub question: Option<Question>,
+}
+
+impl Outline {
+    /// Whether there is more than one stage.
+    pub fn is_pipeline(&self) -> bool {
+        self.stages.len() > 1 || self.question.is_some()
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct StageOutline {
+    pub name: String,
+    /// Earlier stages.
+    pub reads: Vec<u32>,
+    /// For a stage that is not the last, and whose output is kept.
+    pub output: Option<Location>,
+    /// Whether a stage that is yet to be added may read it.
+    pub is_held: bool,
+}
+
+/// Asks for a counter of a stage, once that has succeeded.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Question {
+    pub stage: u32,
+    pub group: String,
+    pub name: String,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Plan {
     pub context: JobContext,
@@ -68,13 +113,15 @@ pub struct Plan {
     pub splits: Vec<Split>,
     /// Where the last stage writes.
     pub output: Location,
-    pub is_last_stage: bool,
 }
 
 /// What every task of a job is told.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct JobContext {
     pub stage: u32,
+    /// Those that lead the program to this stage.
+    #[serde(default)]
+    pub answers: Vec<i64>,
     pub settings: Settings,
     pub reduces: u32,
     pub cache: Vec<CacheFile>,

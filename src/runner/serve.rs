@@ -12,7 +12,8 @@ use anyhow::{Context, Error, Result};
 
 use super::Program;
 use super::protocol::{
-    Assignment, Failure, GREETING, JobContext, OutputFile, Reply, Request, TaskInput,
+    Assignment, Failure, GREETING, JobContext, OutputFile, PlanRequest, Planned, Reply, Request,
+    TaskInput,
 };
 use crate::engine::{DamagedSegment, Merger, release_arenas};
 use crate::model::settings::OUTPUT_DIR;
@@ -43,42 +44,97 @@ impl Umbilical {
     }
 }
 
-pub fn serve(program: &mut dyn Program) -> Result<()> {
-    let mut socket = UnixStream::from(sys::take_stdin()?);
-    // `black_box` keeps the greeting in one piece in the executable, where the client looks for it.
-    (socket.write_all(std::hint::black_box(GREETING).as_bytes()))
-        .context("MILLRUN_RUNNER is set, but Millrun did not start this program")?;
-    let requests = listen(socket.try_clone()?);
-    let umbilical = Arc::new(Mutex::new(Umbilical { socket, running: None }));
-    report_progress(umbilical.clone());
+/// The process ends when Millrun closes its socket.
+pub struct Server {
+    requests: mpsc::Receiver<String>,
+    /// A request that the program could not yet serve.
+    postponed: Option<Request>,
+    umbilical: Arc<Mutex<Umbilical>>,
+    context: JobContext,
+    shared: Option<Arc<JobContext>>,
+}
 
-    let mut context = JobContext::default();
-    let mut shared = None;
-    for line in requests {
-        let reply = match serde_json::from_str(&line).context("cannot follow Millrun's request")? {
-            Request::Plan(request) => catch_panic(|| program.plan(request)).map(Reply::Planned),
-            Request::Start(started) => {
-                context = started;
-                continue;
+impl Server {
+    pub(super) fn start() -> Result<Self> {
+        let mut socket = UnixStream::from(sys::take_stdin()?);
+        // `black_box` keeps the greeting in one piece in the executable, where the client looks for it.
+        (socket.write_all(std::hint::black_box(GREETING).as_bytes()))
+            .context("MILLRUN_RUNNER is set, but Millrun did not start this program")?;
+        let requests = listen(socket.try_clone()?);
+        let umbilical = Arc::new(Mutex::new(Umbilical { socket, running: None }));
+        report_progress(umbilical.clone());
+        Ok(Self {
+            requests,
+            postponed: None,
+            umbilical,
+            context: JobContext::default(),
+            shared: None,
+        })
+    }
+
+    pub fn serve(&mut self, program: &mut dyn Program) -> ! {
+        loop {
+            self.serve_until_answered(program, usize::MAX);
+        }
+    }
+
+    /// Returns the answers to the program's questions as soon as there are more than `known`.
+    pub fn serve_until_answered(&mut self, program: &mut dyn Program, known: usize) -> Vec<i64> {
+        self.try_to_serve(program, known).unwrap_or_else(|error| {
+            eprintln!("error: {error:#}");
+            std::process::exit(1)
+        })
+    }
+
+    fn try_to_serve(&mut self, program: &mut dyn Program, known: usize) -> Result<Vec<i64>> {
+        loop {
+            let request = match self.postponed.take() {
+                Some(request) => request,
+                None => serde_json::from_str(&self.requests.recv()?)
+                    .context("cannot follow Millrun's request")?,
+            };
+            if let Request::Outline(PlanRequest { answers, .. })
+            | Request::Plan(PlanRequest { answers, .. })
+            | Request::Start(JobContext { answers, .. }) = &request
+                && answers.len() > known
+            {
+                let answers = answers.clone();
+                self.postponed = Some(request);
+                return Ok(answers);
+            }
+            self.reply_to(request, program)?;
+        }
+    }
+
+    fn reply_to(&mut self, request: Request, program: &mut dyn Program) -> Result<()> {
+        let reply = match request {
+            Request::Outline(request) => {
+                catch_panic(|| program.outline(request)).map(Planned::Outline).map(Reply::Planned)
+            }
+            Request::Plan(request) => {
+                catch_panic(|| program.plan(request)).map(Planned::Stage).map(Reply::Planned)
+            }
+            Request::Start(context) => {
+                self.context = context;
+                return Ok(());
             }
             Request::Run(assignment) => {
-                let context = shared.get_or_insert_with(|| {
-                    context.settings.set(OUTPUT_DIR, assignment.job_output.uri().display());
-                    Arc::new(std::mem::take(&mut context))
+                let context = self.shared.get_or_insert_with(|| {
+                    self.context.settings.set(OUTPUT_DIR, assignment.job_output.uri().display());
+                    Arc::new(std::mem::take(&mut self.context))
                 });
-                catch_panic(|| run_task(program, context.clone(), assignment, &umbilical))
+                catch_panic(|| run_task(program, context.clone(), assignment, &self.umbilical))
             }
         };
         // What the task printed belongs in its own log, not in the next task's.
         io::stdout().flush()?;
-        let mut umbilical = lock(&umbilical);
+        let mut umbilical = lock(&self.umbilical);
         let task = umbilical.running.take();
         if let (Some(task), Err(_)) = (task, &reply) {
             umbilical.send(&Reply::Progress(task.progress()))?;
         }
-        umbilical.send(&reply.unwrap_or_else(|error| Reply::Failed(Failure::from(&error))))?;
+        umbilical.send(&reply.unwrap_or_else(|error| Reply::Failed(Failure::from(&error))))
     }
-    Ok(())
 }
 
 /// Reads on a thread of its own, to notice even in mid-task that Millrun has gone.

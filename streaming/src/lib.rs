@@ -27,13 +27,13 @@ use anyhow::Result;
 use millrun::Task;
 use millrun::engine::Merger;
 use millrun::model::Split;
-use millrun::runner::protocol::{Plan, PlanRequest};
+use millrun::runner::protocol::{Outline, Plan, PlanRequest, StageOutline};
 use millrun::runner::{self, Program};
 pub use tools::run_tool;
 
 /// Serves as the planner or a runner of the job that `args` describe, without its generic options.
 pub fn run(args: Vec<OsString>) -> ExitCode {
-    runner::run(&mut Streaming { args })
+    runner::start(|mut server| server.serve(&mut Streaming { args }))
 }
 
 struct Streaming {
@@ -41,6 +41,10 @@ struct Streaming {
 }
 
 impl Program for Streaming {
+    fn outline(&mut self, _: PlanRequest) -> Result<Outline> {
+        Ok(Outline { stages: vec![StageOutline::default()], question: None })
+    }
+
     fn plan(&mut self, request: PlanRequest) -> Result<Plan> {
         plan::plan(&self.args, request)
     }

@@ -16,7 +16,11 @@ fn main() -> ExitCode {
     let [_, name, inputs @ .., output] = &args[..] else { panic!("too few arguments") };
     let job = match name.to_str().unwrap_or_default() {
         "index" => index(),
-        "unread-input" => index().then(index().inputs(["extra"])),
+        "unread-input" => Job::new("unread")
+            .read(TextLines)
+            .from(["in"])
+            .map_only(|_, _| Ok(()))
+            .inputs(["extra"]),
         "scatter" => scatter(),
         "one-key" => one_key(inputs[0].to_string_lossy().parse().expect("a number of megabytes")),
         "located" => located::job(),

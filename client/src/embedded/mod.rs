@@ -1,33 +1,24 @@
 //! Embedded mode: a JobTracker and a TaskTracker in this process, for one command.
 
 mod scratch;
-mod stages;
 
 use std::time::Duration;
 
-use anyhow::{Error, Result, anyhow};
-use millrun::model::{JobId, settings};
-use millrun::runner::protocol::Plan;
+use anyhow::{Error, Result};
+use millrun::model::{JobId, Settings, settings};
 use millrun_jobtracker::JobTracker;
 use millrun_protocol::net::{Endpoint, Listener};
 use millrun_protocol::rpc::Link;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
 
-use self::scratch::Scratch;
-pub use self::scratch::scratch_dirs;
-pub use self::stages::{Fingerprint, Stage};
+pub use self::scratch::{Scratch, scratch_dirs};
 use crate::{daemons, render};
 
 /// How much of what tasks printed is shown.
 const MAX_LOG_BYTES: usize = 64 << 10;
 
 pub struct Embedded {
-    scratch: Scratch,
-    /// This run's stages so far, then the rest of the run that is being resumed.
-    stages: Vec<Stage>,
-    /// Set when a resumed run is refused, which must not cost its finished work.
-    must_keep: bool,
     /// In the order in which they stop.
     daemons: [Daemon; 2],
 }
@@ -40,22 +31,11 @@ struct Daemon {
 impl Embedded {
     /// A daemon that fails later says so on `breakdowns`.
     pub fn start(
-        plan: &Plan,
-        resume: bool,
+        scratch: &Scratch,
+        settings: &Settings,
         breakdowns: mpsc::UnboundedSender<Error>,
     ) -> Result<(Self, Endpoint)> {
-        let settings = &plan.context.settings;
         let slots = settings.number(settings::LOCAL_SLOTS, 1..=4_096)?;
-        let scratch = Scratch::lock(&plan.output, settings)?;
-        let mut stages = stages::load(scratch.main());
-        if resume && stages.is_empty() {
-            say!("There is no earlier run to resume, so the job starts afresh");
-        }
-        if !resume || stages.is_empty() {
-            stages.drain(..).for_each(|stage| stage.remove_leftovers());
-            scratch.clear()?;
-        }
-
         let jobtracker = JobTracker::open(millrun_jobtracker::Config {
             dir: scratch.main().into(),
             is_one_of_many: true,
@@ -79,50 +59,16 @@ impl Embedded {
             Daemon::spawn(&breakdowns, |stop| millrun_tasktracker::run(tracker, stopped(stop))),
             Daemon::spawn(&breakdowns, |stop| jobtracker.serve(listener, stopped(stop))),
         ];
-        Ok((Self { scratch, stages, must_keep: false, daemons }, endpoint))
+        Ok((Self { daemons }, endpoint))
     }
 
-    /// The resumed run's stage at `place`, if it got that far. Refuses one that has changed since.
-    pub fn earlier_stage(
-        &mut self,
-        place: usize,
-        fingerprint: &Option<Fingerprint>,
-    ) -> Result<Option<Stage>> {
-        let Some(stage) = self.stages.get(place) else { return Ok(None) };
-        let pair = stage.fingerprint.as_ref().zip(fingerprint.as_ref());
-        if let Some(changed) = pair.and_then(|(then, now)| then.difference(now)) {
-            self.must_keep = true;
-            return Err(anyhow!(
-                "cannot resume: {changed} changed since the run that was cut short\n\
-                 help: leave out --resume to start afresh"
-            ));
-        }
-        Ok(Some(stage.clone()))
-    }
-
-    /// Notes this run's `stages`, the last of which is new.
-    pub fn record(&mut self, stages: &[Stage]) -> Result<()> {
-        self.stages.iter().skip(stages.len() - 1).for_each(Stage::remove_leftovers);
-        self.stages = stages.to_vec();
-        stages::save(self.scratch.main(), stages)
-    }
-
-    /// Ends all tasks, and removes their files unless they are kept for `--resume`.
-    pub async fn stop(self, keep: bool) {
+    /// Ends all tasks, and leaves their files.
+    pub async fn stop(self) {
         for Daemon { stop, task } in self.daemons {
             drop(stop);
             // A panic has been printed already.
             let _ = task.await;
         }
-        if !self.stages.is_empty() && (keep || self.must_keep) {
-            return say!(
-                "Finished tasks are kept in {}. The same command with --resume carries on; \
-                 without it, it starts afresh.",
-                self.scratch.main().display()
-            );
-        }
-        self.stages.iter().for_each(Stage::remove_leftovers);
-        self.scratch.remove();
     }
 }
 

@@ -1,10 +1,12 @@
 //! What can cut a client's wait short.
 
 use anyhow::{Error, Result};
-use tokio::signal::unix::{Signal, SignalKind, signal};
+use futures::FutureExt;
+use futures::future::{BoxFuture, Shared};
+use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum Interruption {
     /// Ctrl-C: the job is to be killed.
     #[error("interrupted")]
@@ -13,35 +15,37 @@ pub enum Interruption {
     #[error("stopped by SIGTERM")]
     Leave,
     /// An embedded daemon cannot go on. The job may be resumed.
-    #[error("{0:#}")]
-    Breakdown(Error),
+    #[error("{0}")]
+    Breakdown(String),
 }
 
+/// The first interruption ends every wait that is guarded by this, then and later.
 pub struct Interruptions {
-    interrupt: Signal,
-    terminate: Signal,
-    breakdowns: mpsc::UnboundedReceiver<Error>,
+    first: Shared<BoxFuture<'static, Interruption>>,
     pub report_breakdown: mpsc::UnboundedSender<Error>,
 }
 
 impl Interruptions {
     pub fn listen() -> Result<Self> {
-        let (report_breakdown, breakdowns) = mpsc::unbounded_channel();
-        Ok(Self {
-            interrupt: signal(SignalKind::interrupt())?,
-            terminate: signal(SignalKind::terminate())?,
-            breakdowns,
-            report_breakdown,
-        })
+        let (report_breakdown, mut breakdowns) = mpsc::unbounded_channel::<Error>();
+        let mut interrupt = signal(SignalKind::interrupt())?;
+        let mut terminate = signal(SignalKind::terminate())?;
+        let first = async move {
+            tokio::select! {
+                biased;
+                _ = interrupt.recv() => Interruption::Cancel,
+                _ = terminate.recv() => Interruption::Leave,
+                Some(error) = breakdowns.recv() => Interruption::Breakdown(format!("{error:#}")),
+            }
+        };
+        Ok(Self { first: first.boxed().shared(), report_breakdown })
     }
 
     /// Waits for `work`, unless an interruption comes first.
-    pub async fn guard<T>(&mut self, work: impl Future<Output = T>) -> Result<T, Interruption> {
+    pub async fn guard<T>(&self, work: impl Future<Output = T>) -> Result<T, Interruption> {
         tokio::select! {
             biased;
-            _ = self.interrupt.recv() => Err(Interruption::Cancel),
-            _ = self.terminate.recv() => Err(Interruption::Leave),
-            Some(error) = self.breakdowns.recv() => Err(Interruption::Breakdown(error)),
+            interruption = self.first.clone() => Err(interruption),
             done = work => Ok(done),
         }
     }

@@ -1,13 +1,20 @@
-//! Runs a job: `package` gathers its files, `planner` asks its program for splits, and `session`
-//! takes each of its stages through a JobTracker.
+//! Runs a job or a pipeline. `package` gathers its files and `planner` asks its program for stages
+//! and their splits. Within a `session` with one master, `graph` starts each `stage`, which goes
+//! through `handover`, `progress` and `outcome`. The `journal` lets a later run carry on.
 
 mod copies;
+mod fingerprint;
+mod graph;
+mod handover;
 mod interruption;
+mod journal;
 mod lending;
+mod outcome;
 mod package;
 mod planner;
 mod progress;
 mod session;
+mod stage;
 mod staging;
 
 use std::ffi::OsString;
@@ -21,10 +28,12 @@ use millrun::runner::protocol::PlanRequest;
 use millrun_protocol::blocking;
 
 use self::copies::Copies;
+use self::graph::Graph;
 use self::interruption::{Interruption, Interruptions};
 use self::package::Package;
 use self::planner::{Planner, Started};
 use self::session::Session;
+use self::stage::Run;
 use crate::builtin::Builtin;
 use crate::master::{self, Master};
 
@@ -37,7 +46,7 @@ usage: millrun submit BUNDLE-OR-PROGRAM [OPTIONS] [THE JOB'S ARGUMENTS]
   -fs URI                    the file system of plain input and output paths
   --jobtracker HOST:PORT     run on a cluster, not in this process
   --secret-file FILE         the cluster's secret
-  --resume                   keep the finished tasks of a run that was cut short";
+  --resume                   keep the finished stages and tasks of a run that failed";
 
 /// Hadoop Streaming's exit status for a job that could not be submitted.
 const STREAMING_NOT_SUBMITTED: u8 = 5;
@@ -75,7 +84,7 @@ async fn plan_and_run(
 ) -> Result<ExitCode> {
     let GenericOptions { settings: given, mut cache, jobtracker, secret_file, resume, mut rest } =
         options;
-    let mut interruptions = Interruptions::listen()?;
+    let interruptions = Interruptions::listen()?;
     let package = match (source, rest.first()) {
         (Source::Builtin(builtin), _) => Package::builtin(builtin, rest)?,
         (Source::FirstArgument, Some(first)) if first != "--help" && first != "-h" => {
@@ -89,7 +98,7 @@ async fn plan_and_run(
             return Ok(ExitCode::from(if first.is_some() { 0 } else { 2 }));
         }
     };
-    let mut planner = match interruptions.guard(Planner::start(&package)).await?? {
+    let planner = match interruptions.guard(Planner::start(&package)).await?? {
         Started::Ready(planner) => planner,
         Started::Ended(code) => return Ok(code.into()),
     };
@@ -97,11 +106,6 @@ async fn plan_and_run(
         Some(endpoint) => Some(interruptions.guard(Master::connect(endpoint)).await??),
         None => None,
     };
-    ensure!(
-        !resume || cluster.is_none(),
-        "--resume is for jobs that run without a cluster\n\
-         help: a cluster's job goes on without its client; see `millrun job list`"
-    );
 
     settings = overlaid(&overlaid(&settings, &package.settings), &given);
     for file in &mut cache {
@@ -113,28 +117,27 @@ async fn plan_and_run(
     let copy = move |file: &CacheFile| Ok((file.name.clone(), copier.as_in_task(file)?));
     let cache_copies = blocking(move || sampled.iter().map(copy).collect::<Result<_>>());
     let cache_copies = interruptions.guard(cache_copies).await??;
-    let mut request = PlanRequest {
-        stage: 0,
-        previous: None,
+    let request = PlanRequest {
         settings,
         cache,
         bundle_dir: package.bundle_dir.clone(),
         cache_copies,
         is_embedded: cluster.is_none(),
+        ..PlanRequest::default()
     };
-    let mut plan = interruptions.guard(planner.plan(request.clone())).await??;
+    let outline = interruptions.guard(planner.outline(request.clone())).await??;
+    ensure!(
+        !resume || cluster.is_none() || outline.is_pipeline(),
+        "--resume is for pipelines, and for jobs that run without a cluster\n\
+         help: a cluster's job goes on without its client; see `millrun job list`"
+    );
+    let first = interruptions.guard(planner.plan(request.clone())).await??;
 
-    let mut session = Session::open(cluster, &plan, resume, interruptions).await?;
-    let stages = async {
-        while !plan.is_last_stage {
-            request.previous = Some(session.run_stage(plan, &package, copies).await?);
-            request.stage += 1;
-            plan = session.interruptions.guard(planner.plan(request.clone())).await??;
-        }
-        drop(planner);
-        session.run_stage(plan, &package, copies).await
-    };
-    let outcome = stages.await.map(drop);
+    let session =
+        Session::open(cluster, &first, outline.is_pipeline(), resume, interruptions).await?;
+    let run = Run { session: &session, planner: &planner, package: &package, copies };
+    let outcome = Graph::run(run, request, outline, first).await;
+    drop(planner);
     session.close(outcome).await.map(|()| ExitCode::SUCCESS)
 }
 

@@ -3,16 +3,22 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Error, Result, anyhow, bail};
-use millrun::runner::protocol::{Plan, PlanRequest, Reply, Request};
+use millrun::runner::protocol::{Outline, Plan, PlanRequest, Planned, Reply, Request};
 use millrun::runner::{ENV_MILLRUN, ExitStatus};
 use millrun_protocol::file_socket::FileSocket;
 use millrun_protocol::umbilical::Umbilical;
 use millrun_storage::stores;
 use tokio::process::{Child, Command};
+use tokio::sync::Mutex;
 
 use super::package::Package;
 
-pub struct Planner {
+const OUT_OF_TURN: &str = "the job's program answered out of turn";
+
+/// Stages take turns at it.
+pub struct Planner(Mutex<Process>);
+
+struct Process {
     // Killed first, so that it does not report the umbilical's end.
     child: Child,
     umbilical: Umbilical,
@@ -33,18 +39,34 @@ impl Planner {
         let (mut umbilical, mut child) = (Umbilical::spawn(command, &files).await)
             .with_context(|| format!("cannot start {}", package.local_executable.display()))?;
         if umbilical.greeted().await? {
-            return Ok(Started::Ready(Box::new(Self { child, umbilical, _files: files })));
+            return Ok(Started::Ready(Box::new(Self(
+                Process { child, umbilical, _files: files }.into(),
+            ))));
         }
         let status = child.wait().await?;
         let code = status.code().with_context(|| format!("the job's program ended with {status}"));
         Ok(Started::Ended(code? as u8))
     }
 
-    pub async fn plan(&mut self, request: PlanRequest) -> Result<Plan> {
+    pub async fn outline(&self, request: PlanRequest) -> Result<Outline> {
+        match self.ask(Request::Outline, request).await? {
+            Planned::Outline(outline) => Ok(outline),
+            _ => bail!(OUT_OF_TURN),
+        }
+    }
+
+    pub async fn plan(&self, request: PlanRequest) -> Result<Plan> {
+        match self.ask(Request::Plan, request).await? {
+            Planned::Stage(plan) => Ok(plan),
+            _ => bail!(OUT_OF_TURN),
+        }
+    }
+
+    async fn ask(&self, kind: fn(PlanRequest) -> Request, request: PlanRequest) -> Result<Planned> {
+        let Process { child, umbilical, .. } = &mut *self.0.lock().await;
         let bundle_dir = request.bundle_dir.clone();
-        self.umbilical.send(&Request::Plan(request)).await?;
-        match self.umbilical.receive().await? {
-            Some(Reply::Planned(plan)) => Ok(plan),
+        umbilical.send(&kind(request)).await?;
+        match umbilical.receive().await? {
             Some(Reply::Failed(failure)) => {
                 // The user knows the bundle's files by their own names.
                 let unpacked = bundle_dir.map(|dir| format!("{dir}/"));
@@ -56,9 +78,10 @@ impl Planner {
                     None => error,
                 })
             }
-            Some(_) => bail!("the job's program answered out of turn"),
+            Some(Reply::Planned(planned)) => Ok(planned),
+            Some(_) => bail!(OUT_OF_TURN),
             None => {
-                let status = self.child.wait().await?;
+                let status = child.wait().await?;
                 Err(anyhow!("the job's program ended with {status} while it planned the job"))
             }
         }

@@ -1,10 +1,11 @@
 //! Follows a job: with a bar on a terminal, and in plain lines elsewhere.
 
 use std::io::IsTerminal;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use millrun::model::JobId;
 use millrun_protocol::report::JobReport;
 
@@ -14,22 +15,31 @@ use crate::render::{self, printable};
 /// Retries beyond this are counted, and not shown.
 const MAX_WARNINGS: u32 = 10;
 
+/// One for each job that is being followed.
+static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+
 #[derive(Default)]
 struct View {
+    label: Option<String>,
     bar: Option<ProgressBar>,
     line: String,
     obstacle: Option<String>,
     failures_seen: u32,
 }
 
-/// Returns the job's last report.
-pub async fn follow(master: &mut Master, job: JobId) -> Result<JobReport> {
+/// Lets `print` write lines that no bar draws over.
+pub fn beside_bars(print: impl FnOnce()) {
+    BARS.suspend(print);
+}
+
+/// Returns the job's last report. `label` tells it from others that run beside it.
+pub async fn follow(master: &mut Master, job: JobId, label: Option<String>) -> Result<JobReport> {
     // mrjob runs a shim on a pseudo-terminal, and parses what it prints.
     let is_terminal = !crate::shims::log::is_on()
         && std::io::stderr().is_terminal()
         && std::env::var_os("TERM").is_some_and(|it| it != "dumb");
     let wait = Duration::from_millis(if is_terminal { 200 } else { 1_000 });
-    let mut view = View { bar: is_terminal.then(new_bar), ..View::default() };
+    let mut view = View { label, bar: is_terminal.then(new_bar), ..View::default() };
     loop {
         let report = master
             .insist(async |link| {
@@ -52,7 +62,7 @@ pub async fn follow(master: &mut Master, job: JobId) -> Result<JobReport> {
 fn new_bar() -> ProgressBar {
     let style = ProgressStyle::with_template("{elapsed_precise} [{wide_bar}] {msg}");
     let style = style.expect("the template is valid").progress_chars("=> ");
-    ProgressBar::new(1_000).with_style(style).with_finish(ProgressFinish::AndClear)
+    BARS.add(ProgressBar::new(1_000).with_style(style).with_finish(ProgressFinish::AndClear))
 }
 
 impl View {
@@ -66,7 +76,8 @@ impl View {
         if report.reason.is_none() || !job.state.has_ended() {
             self.warn_of_failures(report);
         }
-        let line = render::progress(job);
+        let label = self.label.as_ref().map(|label| format!(" of {label}"));
+        let line = render::progress(job) + &label.unwrap_or_default();
         if let Some(bar) = &self.bar {
             let map_share = if job.reduces.total == 0 { 1.0 } else { 0.6 };
             let done = job.maps.progress * map_share + job.reduces.progress * (1.0 - map_share);
@@ -90,7 +101,6 @@ impl View {
     }
 
     fn warn(&self, text: String) {
-        let print = || say!("warning: {}", printable(&text));
-        self.bar.as_ref().map_or_else(print, |bar| bar.suspend(print));
+        beside_bars(|| say!("warning: {}", printable(&text)));
     }
 }

@@ -67,7 +67,7 @@ pub fn plan(args: &[OsString], request: PlanRequest) -> Result<Plan> {
         settings.iter().for_each(|(name, value)| eprintln!("setting {name} is {value:?}"));
     }
     let context = JobContext { settings, reduces, cache, ..JobContext::default() };
-    Ok(Plan { context, splits, output, is_last_stage: true })
+    Ok(Plan { context, splits, output })
 }
 
 /// A SequenceFile names its classes even when it holds no record.
