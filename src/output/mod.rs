@@ -234,6 +234,11 @@ impl<'t> Output<'t> {
         Self::create_as(task, OutputSpec::from_settings(task.settings())?)
     }
 
+    /// Takes the file's name at once, so that a command that writes beside it cannot.
+    pub fn opened(mut self) -> Result<Self> {
+        self.part.open().map(|()| self)
+    }
+
     pub fn create_as(task: &'t Task, spec: OutputSpec) -> Result<Self> {
         Ok(Self::over(task, Part::new(task, spec)))
     }

@@ -73,6 +73,11 @@ impl<'t> Part<'t> {
         self.spool.is_some()
     }
 
+    /// Creates the file now, unless it is lazy.
+    pub fn open(&mut self) -> Result<()> {
+        if self.spec.lazy { Ok(()) } else { self.writer().map(drop) }
+    }
+
     fn writer(&mut self) -> Result<&mut Writer<'t>> {
         let Self { task, spec, folder, stem, .. } = self;
         let file = |suffix| OutputFile::create(task, &format!("{folder}{stem}{suffix}"));
@@ -126,9 +131,7 @@ impl<'t> Part<'t> {
                 }
             })?;
         }
-        if !self.spec.lazy {
-            self.writer()?;
-        }
+        self.open()?;
         match self.writer {
             Some(Writer::Compressed(encoder)) => Ok(encoder.finish()?),
             Some(Writer::Sequence(writer)) => writer.finish(),

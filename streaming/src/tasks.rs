@@ -15,7 +15,7 @@ use crate::step::{Attempt, Step};
 pub fn map(task: &Task, split: &Split) -> Result<()> {
     let attempt = Attempt { task, split: Some(split) };
     if task.reduces() == 0 {
-        let mut output = Output::create(task)?;
+        let mut output = Output::create(task)?.opened()?;
         map_into(task, split, &mut output)?;
         return output.finish();
     }
@@ -48,7 +48,7 @@ fn map_into(task: &Task, split: &Split, sink: &mut impl Sink) -> Result<()> {
 
 pub fn reduce(task: &Task, input: Merger) -> Result<()> {
     let (attempt, sorted) = (Attempt { task, split: None }, Sorted::Merged(input));
-    let mut output = Output::create(task)?;
+    let mut output = Output::create(task)?.opened()?;
     Packer::new(task.settings())?.unpack_through(Role::Reducer, attempt, sorted, &mut output)?;
     output.finish()
 }
