@@ -104,6 +104,7 @@ pub async fn tasktracker(arguments: TaskTrackerArguments) -> Result<()> {
         name,
         rack,
         slots: arguments.slots.map_or_else(cores, NonZeroU32::get),
+        memory_mb: None,
         listen: arguments.listen,
         advertise: arguments.advertise,
         health_script: health_script.transpose()?,

@@ -6,11 +6,13 @@ use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
 use millrun::model::JobId;
+use millrun_protocol::command::Command;
 use millrun_protocol::heartbeat::{BeatReply, Heartbeat, TrackerId};
 use millrun_protocol::job::JobSpec;
 use millrun_storage::files;
 use tokio::sync::oneshot;
 
+use crate::Tuning;
 use crate::core::{Core, Effect, Event, Time};
 use crate::store::Store;
 
@@ -24,6 +26,8 @@ enum Message {
     Heartbeat(Heartbeat, oneshot::Sender<BeatReply>),
     NewJobId(oneshot::Sender<JobId>),
     Submit(JobSpec, oneshot::Sender<Result<(), String>>),
+    Command(Command, oneshot::Sender<Result<(), String>>),
+    Tune(Tuning, oneshot::Sender<()>),
     /// The connection that was staging this job has closed.
     Abandon(JobId),
     AwaitEnd(JobId, oneshot::Sender<()>),
@@ -59,6 +63,14 @@ impl Inbox {
 
     pub async fn submit(&self, spec: JobSpec) -> Result<(), String> {
         self.ask(|reply| Message::Submit(spec, reply)).await
+    }
+
+    pub async fn command(&self, command: Command) -> Result<(), String> {
+        self.ask(|reply| Message::Command(command, reply)).await
+    }
+
+    pub async fn tune(&self, tuning: Tuning) {
+        self.ask(|reply| Message::Tune(tuning, reply)).await;
     }
 
     pub async fn await_end(&self, job: JobId) {
@@ -102,7 +114,7 @@ impl Driver {
     pub fn new(store: Store, tracker_expiry: Duration) -> (Self, Inbox) {
         let (sender, messages) = mpsc::channel();
         let driver = Self {
-            core: Core::new(store.epoch, tracker_expiry.as_millis() as u64),
+            core: Core::new(wall_clock(), store.epoch, tracker_expiry.as_millis() as u64),
             store,
             messages,
             started: (wall_clock(), Instant::now()),
@@ -115,15 +127,19 @@ impl Driver {
     }
 
     /// A master that cannot record what it decides must not go on, so any such failure ends this.
-    pub fn run(mut self) -> Result<()> {
+    pub fn run(mut self, tuning: Tuning) -> Result<()> {
+        self.tune(tuning)?;
         self.store.load()?.into_iter().try_for_each(|event| self.step(event))?;
         loop {
             self.store.sync()?;
             self.answers.drain(..).for_each(|answer| answer(&self.core));
-            let wait = self
-                .core
-                .next_deadline()
-                .map_or(u32::MAX.into(), |it| it.saturating_sub(self.now()));
+            while let Some(job) = self.store.history.take_expired(self.now()) {
+                self.step(Event::Forget(job))?;
+                warn_of(self.store.forget(job));
+            }
+            let deadlines = [self.core.next_deadline(), self.store.history.next_expiry()];
+            let deadline = deadlines.into_iter().flatten().min().unwrap_or(Time::MAX);
+            let wait = deadline.saturating_sub(self.now()).min(u32::MAX.into());
             let first = match self.messages.recv_timeout(Duration::from_millis(wait)) {
                 Ok(message) => message,
                 Err(RecvTimeoutError::Timeout) => Message::Event(Event::Tick),
@@ -164,6 +180,14 @@ impl Driver {
                 let verdict = self.submit(spec)?;
                 self.answer(reply, verdict);
             }
+            Message::Command(command, reply) => {
+                let verdict = self.command(command)?;
+                self.answer(reply, verdict);
+            }
+            Message::Tune(tuning, reply) => {
+                self.tune(tuning)?;
+                self.answer(reply, ());
+            }
             Message::Abandon(job) => {
                 warn_of(files::remove_tree(&self.store.layout().staging_dir(job)))
             }
@@ -184,19 +208,35 @@ impl Driver {
     }
 
     fn submit(&mut self, spec: JobSpec) -> Result<Result<(), String>> {
-        let (job, output) = (spec.brief.id, &spec.brief.output);
+        let job = spec.brief.id;
         if self.core.knows(job) {
             return Ok(Ok(()));
         }
-        if let Some(rival) = self.core.rival_for(output) {
-            return Ok(Err(format!(
-                "{rival} is already writing {output}\nhelp: name another directory, or kill that job"
-            )));
+        if let Some(refusal) = self.core.refusal_of_job(&spec) {
+            log::info!("refused {job}: {:?}", refusal.lines().next().unwrap_or_default());
+            return Ok(Err(refusal));
         }
         if !self.store.layout().staging_dir(job).exists() {
             return Ok(Err(format!("{job} is no longer staged\nhelp: submit it again")));
         }
         self.step(Event::Submit(spec)).map(Ok)
+    }
+
+    fn command(&mut self, command: Command) -> Result<Result<(), String>> {
+        if let Some(refusal) = self.core.refusal_of_command(&command) {
+            return Ok(Err(refusal));
+        }
+        let changes_duties = matches!(command, Command::SetDuty(..));
+        self.step(Event::Command(command))?;
+        if changes_duties {
+            self.store.save_duties(self.core.duties())?;
+        }
+        Ok(Ok(()))
+    }
+
+    fn tune(&mut self, Tuning { rules, retention }: Tuning) -> Result<()> {
+        self.store.history.retention = retention;
+        self.step(Event::Configure(rules))
     }
 
     fn step(&mut self, event: Event) -> Result<()> {
@@ -209,7 +249,7 @@ impl Driver {
                         self.answer(watcher, ());
                     }
                 }
-                Effect::Forget(job) => warn_of(self.store.forget(job)),
+                Effect::Record(record) => warn_of(self.store.keep_record(&record)),
                 Effect::Log(log) => warn_of(self.store.keep_log(&log)),
                 Effect::Reply { tracker, beat, reply } => {
                     if self.open_beats.get(&tracker).is_some_and(|(open, _)| *open == beat)

@@ -9,12 +9,15 @@ mod server;
 mod store;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use millrun_protocol::net::Listener;
 
+use self::core::Rules;
 use self::driver::Driver;
+pub use self::store::Retention;
 use self::store::Store;
 
 pub struct Config {
@@ -27,25 +30,41 @@ pub struct Config {
     pub tracker_expiry: Duration,
 }
 
+/// What may change while a JobTracker runs.
+#[derive(Clone, Debug, Default)]
+pub struct Tuning {
+    pub rules: Rules,
+    pub retention: Retention,
+}
+
+type Tuner = Arc<dyn Fn() -> Result<Tuning> + Send + Sync>;
+
 pub struct JobTracker {
     store: Store,
     config: Config,
+    tuner: Tuner,
 }
 
 impl JobTracker {
     /// Takes the directory over from whichever JobTracker had it last.
     pub fn open(config: Config) -> Result<Self> {
-        Ok(Self { store: Store::open(&config)?, config })
+        Ok(Self { store: Store::open(&config)?, config, tuner: Arc::new(|| Ok(Tuning::default())) })
+    }
+
+    /// `tuner` is asked at the start, and at each reload.
+    pub fn tuned_by(self, tuner: impl Fn() -> Result<Tuning> + Send + Sync + 'static) -> Self {
+        Self { tuner: Arc::new(tuner), ..self }
     }
 
     /// Carries on with the stored jobs and serves `listener`, until `stop` or a failure of the disk.
     pub async fn serve(self, listener: Listener, stop: impl Future<Output = ()>) -> Result<()> {
         let layout = self.store.layout().clone();
+        let tuning = (self.tuner)()?;
         let (driver, inbox) = Driver::new(self.store, self.config.tracker_expiry);
-        let mut driving = std::pin::pin!(millrun_protocol::blocking(move || driver.run()));
+        let mut driving = std::pin::pin!(millrun_protocol::blocking(move || driver.run(tuning)));
         tokio::select! {
             outcome = &mut driving => return outcome,
-            () = server::serve(listener, inbox.clone(), layout) => {}
+            () = server::serve(listener, inbox.clone(), layout, self.tuner) => {}
             () = stop => {}
         }
         inbox.stop();

@@ -1,5 +1,6 @@
 //! Data connections: a request, then messages and runs of raw bytes in an order that it fixes.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::FileExt;
@@ -14,10 +15,10 @@ use tokio::runtime::Handle;
 use tokio::task::block_in_place;
 
 use crate::job::JobSpec;
+use crate::limits::MAX_MESSAGE_BYTES;
 use crate::net::{ConnectError, Endpoint, Purpose, Stream};
 
 const CHUNK_BYTES: usize = 256 << 10;
-const MAX_MESSAGE_BYTES: u32 = 1 << 30;
 const PATIENCE: Duration = Duration::from_secs(60);
 
 /// What is asked of the JobTracker.
@@ -37,11 +38,21 @@ pub enum StagingRequest {
 
 pub type Receipt = Result<(), String>;
 
-/// What is asked of a tracker. Answered for each map by a [`SegmentHeader`] and the bytes.
+/// What is asked of a tracker.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct FetchRequest {
-    pub partition: u32,
-    pub maps: Vec<AttemptId>,
+pub enum TrackerRequest {
+    /// Answered for each map by a [`SegmentHeader`] and the bytes.
+    Fetch { partition: u32, maps: Vec<AttemptId> },
+    /// Answered by `Vec<(AttemptId, Log)>`.
+    Logs(LogRequest),
+}
+
+/// For the whole lines that a job's running attempts have printed.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct LogRequest {
+    pub job: JobId,
+    pub only: Option<AttemptId>,
+    pub lines_seen: BTreeMap<AttemptId, u64>,
 }
 
 /// A segment's length and digest, or why it cannot be had.
@@ -97,7 +108,7 @@ impl DataConnection {
     pub async fn receive<T: DeserializeOwned>(&mut self) -> io::Result<T> {
         self.flush().await?;
         let len = within(self.patience, self.stream.read_u32()).await?;
-        if len > MAX_MESSAGE_BYTES {
+        if len as usize > MAX_MESSAGE_BYTES {
             return Err(io::Error::new(ErrorKind::InvalidData, "a message is too long"));
         }
         let mut bytes = vec![0; len as usize];

@@ -12,6 +12,7 @@ use millrun_storage::{Destination, Manifest};
 use serde::{Deserialize, Serialize};
 
 use crate::job::JobBrief;
+use crate::report::AttemptState;
 
 /// Chosen at random by each start of a tracker.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -23,6 +24,10 @@ pub struct TrackerInfo {
     pub name: String,
     pub rack: String,
     pub slots: u32,
+    /// For all its tasks together.
+    pub memory_mb: u64,
+    /// Whether a task that asks for more than that may run, alone. For a job's only tracker.
+    pub takes_any_task: bool,
     /// Where it serves map output.
     pub shuffle_address: String,
 }
@@ -36,8 +41,15 @@ pub struct Heartbeat {
     pub hello: Option<Hello>,
     pub progress: Vec<(AttemptId, Progress)>,
     pub ended: Vec<AttemptEnd>,
-    /// Why the tracker wants no tasks.
+    pub condition: Condition,
+}
+
+/// Why a tracker wants no tasks, unless it is the default.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Condition {
     pub sickness: Option<String>,
+    /// It will stop once no job needs it.
+    pub is_leaving: bool,
 }
 
 impl Heartbeat {
@@ -79,6 +91,17 @@ pub enum Outcome {
     Killed,
 }
 
+impl Outcome {
+    pub fn state(&self) -> AttemptState {
+        match self {
+            Self::Succeeded(_) => AttemptState::Succeeded,
+            Self::Failed { .. } => AttemptState::Failed,
+            Self::InputLost { .. } => AttemptState::Lost,
+            Self::Killed => AttemptState::Killed,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Success {
     pub counters: Counters,
@@ -95,6 +118,26 @@ pub struct Log {
     pub text: String,
     /// How much came before `text`.
     pub dropped_bytes: u64,
+    #[serde(default)]
+    pub dropped_lines: u64,
+}
+
+impl Log {
+    /// Leaves out the first `lines` that the attempt printed.
+    pub fn after(mut self, lines: u64) -> Self {
+        if let Some(skipped) = lines.checked_sub(self.dropped_lines).filter(|_| lines > 0) {
+            let len: usize =
+                self.text.split_inclusive('\n').take(skipped as usize).map(str::len).sum();
+            self.text.drain(..len);
+            (self.dropped_bytes, self.dropped_lines) = (0, lines);
+        }
+        self
+    }
+
+    /// How many lines the attempt had printed.
+    pub fn lines(&self) -> u64 {
+        self.dropped_lines + self.text.matches('\n').count() as u64
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

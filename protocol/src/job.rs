@@ -6,10 +6,13 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use anyhow::Result;
+use millrun::engine;
 use millrun::model::{JobId, Location, Settings, Split, TaskKind, settings};
 use millrun::runner::protocol::JobContext;
 use millrun_storage::{BlobId, Destination};
 use serde::{Deserialize, Serialize};
+
+use crate::limits;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct JobSpec {
@@ -67,6 +70,8 @@ pub enum Form {
 /// The settings that the daemons act on, checked by the client.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Policy {
+    #[serde(default)]
+    pub queue: Option<String>,
     pub priority: Priority,
     pub maps: TaskPolicy,
     pub reduces: TaskPolicy,
@@ -83,24 +88,33 @@ pub struct TaskPolicy {
     /// The share of tasks that may fail for good without failing the job.
     pub failures_percent: u32,
     pub speculative: bool,
+    /// The most that a task may use.
     pub memory_mb: Option<u64>,
+    /// What is set aside for one: that limit, or else its sort buffer.
+    #[serde(default)]
+    pub reserved_mb: u64,
 }
 
 impl Policy {
     pub fn new(given: &Settings) -> Result<Self> {
         use settings::*;
         const YEAR_MS: u64 = 365 * 24 * 3_600_000;
+        limits::check_settings(given)?;
+        let sort_mb = (engine::memory_budget(given)? >> 20) as u64;
         let tasks = |[attempts, percent, speculative, memory]: [&str; 4]| {
+            // Hadoop writes -1 for no limit.
+            let memory_mb = given.parse::<i32>(memory)?.filter(|&mb| mb > 0).map(|mb| mb as u64);
             anyhow::Ok(TaskPolicy {
                 max_attempts: given.number(attempts, 1..=100)?.unwrap_or(4) as u32,
                 failures_percent: given.number(percent, 0..=100)?.unwrap_or(0) as u32,
                 speculative: given.flag(speculative)?.unwrap_or(true),
-                // Hadoop writes -1 for no limit.
-                memory_mb: given.parse::<i32>(memory)?.filter(|&mb| mb > 0).map(|mb| mb as u64),
+                memory_mb,
+                reserved_mb: memory_mb.unwrap_or(sort_mb),
             })
         };
         let timeout: i64 = given.parse(TASK_TIMEOUT_MS)?.unwrap_or(600_000);
         Ok(Self {
+            queue: [QUEUE, POOL].iter().find_map(|name| Some(given.get(name)?.trim().into())),
             priority: given.parse(JOB_PRIORITY)?.unwrap_or_default(),
             maps: tasks([MAP_ATTEMPTS, MAP_FAILURES_PERCENT, MAP_SPECULATIVE, MAP_MEMORY_MB])?,
             reduces: tasks([
@@ -122,6 +136,7 @@ impl Policy {
             failures_percent: 0,
             speculative: false,
             memory_mb: None,
+            reserved_mb: 0,
         };
         match kind {
             TaskKind::Map => &self.maps,

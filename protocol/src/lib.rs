@@ -3,17 +3,19 @@
 //! Control messages go through [`rpc`]. Bundles and map output go through [`data`], on connections
 //! of their own, so that bulk never delays a heartbeat.
 
+pub mod command;
 pub mod data;
 pub mod file_socket;
 pub mod heartbeat;
 pub mod job;
+pub mod limits;
 pub mod net;
 pub mod report;
 pub mod rpc;
 pub mod umbilical;
 
 /// Raised by any change to a message, since bincode encodes fields by position.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// Runs file work off the threads that serve connections.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {

@@ -1,10 +1,11 @@
 //! The JobTracker's control interface. Only this module knows tarpc's limits and deadlines.
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::time::{Duration, Instant};
 
 use futures::StreamExt;
-use millrun::model::JobId;
+use millrun::model::{AttemptId, JobId, Settings};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tarpc::client::RpcError;
@@ -15,12 +16,16 @@ use tarpc::tokio_serde::formats::Bincode;
 use tokio_util::codec::LengthDelimitedCodec;
 use tokio_util::task::AbortOnDropHandle;
 
+use crate::command::Command;
 use crate::heartbeat::{BeatReply, Heartbeat};
+use crate::limits::MAX_MESSAGE_BYTES;
 use crate::net::{ConnectError, Endpoint, Purpose, Stream};
-use crate::report::{JobReport, JobSummary, LogPage};
+use crate::report::{
+    AttemptLog, AttemptPage, AttemptRecord, ClusterStatus, JobReport, JobSummary, LogPage,
+};
 
-/// Fits the locations or the manifest of the largest job.
-const MAX_FRAME_BYTES: usize = 512 << 20;
+/// A caller that reads no answers can make the JobTracker hold no more than this many.
+const MAX_CALLS_AT_ONCE: usize = 1_024;
 
 /// The longest that the JobTracker holds a call open on purpose.
 pub const MAX_HOLD: Duration = Duration::from_secs(3);
@@ -47,9 +52,32 @@ pub trait JobTracker {
 
     async fn list_jobs() -> Vec<JobSummary>;
 
+    /// With secrets masked.
+    async fn job_settings(job: JobId) -> Result<Settings, String>;
+
+    /// The first page has offset 0. Later calls with the last offset give what has ended since.
+    async fn ended_attempts(job: JobId, offset: u64) -> Result<AttemptPage, String>;
+
+    async fn running_attempts(job: JobId) -> Vec<AttemptRecord>;
+
+    /// Of the attempts that have ended and printed something. Paged as `ended_attempts` is.
     async fn job_logs(job: JobId, offset: u64) -> Result<LogPage, String>;
 
+    /// The whole lines that running attempts have printed beyond those that were seen.
+    async fn running_logs(job: JobId, lines_seen: BTreeMap<AttemptId, u64>) -> Vec<AttemptLog>;
+
+    /// Of an attempt that runs or has ended. `None` if nothing is kept of it.
+    async fn attempt_log(attempt: AttemptId) -> Result<Option<AttemptLog>, String>;
+
+    async fn cluster_status() -> ClusterStatus;
+
     async fn kill_job(job: JobId);
+
+    /// Returns once the change would survive a restart.
+    async fn command(command: Command) -> Result<(), String>;
+
+    /// Reads the queues and limits from the JobTracker's file again.
+    async fn reload() -> Result<(), String>;
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -98,7 +126,8 @@ impl Link {
 
 /// Answers calls on `stream` until it closes.
 pub async fn serve(stream: Stream, service: impl JobTracker + Clone) {
-    let calls = BaseChannel::with_defaults(transport(stream)).execute(service.serve());
+    let channel = BaseChannel::with_defaults(transport(stream));
+    let calls = channel.max_concurrent_requests(MAX_CALLS_AT_ONCE).execute(service.serve());
     // Concurrently, or one held call would block the rest.
     calls.for_each_concurrent(None, |call| call).await;
 }
@@ -107,6 +136,6 @@ fn transport<In: DeserializeOwned, Out: Serialize>(
     stream: Stream,
 ) -> Transport<Stream, In, Out, Bincode<In, Out>> {
     let framed =
-        LengthDelimitedCodec::builder().max_frame_length(MAX_FRAME_BYTES).new_framed(stream);
+        LengthDelimitedCodec::builder().max_frame_length(MAX_MESSAGE_BYTES).new_framed(stream);
     tarpc::serde_transport::new(framed, Bincode::default())
 }

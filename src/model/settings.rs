@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 
 pub const JOB_NAME: &str = "mapreduce.job.name";
 pub const JOB_PRIORITY: &str = "mapreduce.job.priority";
+pub const QUEUE: &str = "mapreduce.job.queuename";
+pub const POOL: &str = "mapred.fairscheduler.pool";
 pub const MAPS: &str = "mapreduce.job.maps";
 pub const REDUCES: &str = "mapreduce.job.reduces";
 pub const MAP_ATTEMPTS: &str = "mapreduce.map.maxattempts";
@@ -86,7 +88,7 @@ pub const OLD_NAMES: &[(&str, &str)] = &[
     ("mapred.job.map.memory.mb", MAP_MEMORY_MB),
     ("mapred.job.name", JOB_NAME),
     ("mapred.job.priority", JOB_PRIORITY),
-    ("mapred.job.queue.name", "mapreduce.job.queuename"),
+    ("mapred.job.queue.name", QUEUE),
     ("mapred.job.reduce.memory.mb", REDUCE_MEMORY_MB),
     ("mapred.line.input.format.linespermap", LINES_PER_MAP),
     ("mapred.linerecordreader.maxlength", MAX_LINE_BYTES),

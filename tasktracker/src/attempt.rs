@@ -63,6 +63,7 @@ impl Attempt {
             () = self.kill_switch.cancelled() => Err(Stop::Killed),
             result = self.perform(split, &locations, &mut remains) => result,
         };
+        site.live_logs.close(self.id);
         let log = match remains.runner.take() {
             Some(runner) if result.is_ok() => self.site.runners.keep(self.id.task.job, runner),
             // A task that failed may have left its process in any state.
@@ -111,6 +112,7 @@ impl Attempt {
             input,
         };
         let runner = remains.runner.insert(site.runners.take(job, &shipped, &site.millrun).await?);
+        site.live_logs.open(*id, runner.tail());
         let reply = runner.run(brief, assignment, Watch::new(brief, id.task.kind), |progress| {
             remains.status.clone_from(&progress.status);
             site.ledger().on_progress(*id, progress);

@@ -9,8 +9,8 @@ use std::sync::Arc;
 use millrun::model::{AttemptId, JobId, TaskKind};
 use millrun::runner::protocol::Progress;
 use millrun_protocol::heartbeat::{
-    Action, AttemptEnd, BeatReply, Heartbeat, Hello, MapOutputs, Outcome, TrackerId, TrackerInfo,
-    Work,
+    Action, AttemptEnd, BeatReply, Condition, Heartbeat, Hello, MapOutputs, Outcome, TrackerId,
+    TrackerInfo, Work,
 };
 use millrun_protocol::job::JobBrief;
 
@@ -27,6 +27,7 @@ pub enum Order {
 #[derive(Default)]
 struct Job {
     has_brief: bool,
+    has_reduces: bool,
     locations: Arc<MapOutputs>,
     map_outputs: BTreeSet<AttemptId>,
 }
@@ -42,7 +43,10 @@ pub struct Ledger {
     ended: Vec<AttemptEnd>,
     /// How many of `ended` the open beat carries.
     ended_sent: usize,
-    sickness: Option<String>,
+    condition: Condition,
+    /// The first beat that said that the tracker is leaving, and the last that was answered.
+    notice_beat: u64,
+    answered_beat: u64,
 }
 
 impl Ledger {
@@ -60,7 +64,9 @@ impl Ledger {
             running: BTreeMap::new(),
             ended: Vec::new(),
             ended_sent: 0,
-            sickness: None,
+            condition: Condition::default(),
+            notice_beat: u64::MAX,
+            answered_beat: 0,
         }
     }
 
@@ -84,7 +90,7 @@ impl Ledger {
             hello,
             progress: progress.collect(),
             ended: self.ended.clone(),
-            sickness: self.sickness.clone(),
+            condition: self.condition.clone(),
         }
     }
 
@@ -92,6 +98,7 @@ impl Ledger {
     pub fn on_reply(&mut self, reply: BeatReply) -> Vec<Order> {
         self.owes_hello = matches!(reply, BeatReply::SayHello);
         let BeatReply::Actions(actions) = reply else { return Vec::new() };
+        self.answered_beat = self.beats;
         self.ended.drain(..std::mem::take(&mut self.ended_sent));
         self.actions_received += actions.len() as u64;
         actions.into_iter().filter_map(|action| self.on_action(action)).collect()
@@ -106,6 +113,7 @@ impl Ledger {
         match action {
             Action::Join(brief) => {
                 let job = self.jobs.entry(brief.id).or_default();
+                job.has_reduces = brief.context.reduces > 0;
                 (!std::mem::replace(&mut job.has_brief, true)).then_some(Order::Join(brief))
             }
             Action::Locate(job, locations) => {
@@ -141,7 +149,20 @@ impl Ledger {
 
     /// Returns whether that is news.
     pub fn set_sickness(&mut self, sickness: Option<String>) -> bool {
-        std::mem::replace(&mut self.sickness, sickness) != self.sickness
+        std::mem::replace(&mut self.condition.sickness, sickness) != self.condition.sickness
+    }
+
+    pub fn give_notice(&mut self) {
+        (self.condition.is_leaving, self.notice_beat) = (true, self.beats + 1);
+    }
+
+    /// Whether the tracker can stop without costing any job work.
+    pub fn is_drained(&self) -> bool {
+        let is_heard = self.answered_beat >= self.notice_beat && self.ended.is_empty();
+        let serves_reduces = |job: &Job| job.has_reduces && !job.map_outputs.is_empty();
+        (is_heard || self.owes_hello)
+            && self.running.is_empty()
+            && !self.jobs.values().any(serves_reduces)
     }
 
     pub fn has_progress(&self) -> bool {

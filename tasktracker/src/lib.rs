@@ -12,8 +12,10 @@ mod disks;
 mod health;
 pub mod ledger;
 mod link;
+mod live_logs;
 mod localize;
 mod runner;
+mod service;
 mod shuffle;
 mod site;
 mod worker;
@@ -37,6 +39,8 @@ pub struct Config {
     pub name: String,
     pub rack: String,
     pub slots: u32,
+    /// For all tasks together. By default, all that the machine has.
+    pub memory_mb: Option<u64>,
     /// Where to serve map output. By default, on the address that reaches the JobTracker.
     pub listen: Option<String>,
     /// The host by which other trackers reach that service.
@@ -60,6 +64,15 @@ pub struct OutOfSpace(String);
 
 /// Works for the JobTracker until `stop`, and leaves no process behind.
 pub async fn run(config: Config, stop: impl Future<Output = ()>) -> Result<()> {
+    run_until_drained(config, std::future::pending(), stop).await
+}
+
+/// As [`run`]. From `drain` on it takes no new task, and stops once no job needs it.
+pub async fn run_until_drained(
+    config: Config,
+    drain: impl Future<Output = ()>,
+    stop: impl Future<Output = ()>,
+) -> Result<()> {
     let disks = Disks::open(&config.dirs)?;
     let (id, map_outputs) = if config.is_embedded() {
         (TrackerId(0), disks.keep_only_map_outputs()?)
@@ -75,6 +88,7 @@ pub async fn run(config: Config, stop: impl Future<Output = ()>) -> Result<()> {
         outcome = link::keep_beating(&site, &mut worker) => outcome,
         never = health::watch(&site) => never,
         full = site.out_of_space() => Err(full.into()),
+        () = drained(&site, drain) => Ok(()),
         () = stop => Ok(()),
     };
     worker.shut_down().await;
@@ -82,4 +96,14 @@ pub async fn run(config: Config, stop: impl Future<Output = ()>) -> Result<()> {
         site.disks.clear()?;
     }
     outcome
+}
+
+async fn drained(site: &Site, drain: impl Future<Output = ()>) {
+    drain.await;
+    site.ledger().give_notice();
+    site.news.notify_one();
+    while !site.ledger().is_drained() {
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+    log::info!("no job needs this tracker any more");
 }

@@ -10,7 +10,8 @@ use millrun_protocol::net::ConnectError;
 use millrun_protocol::rpc::{Disconnected, Link, RETRY_PAUSE};
 use tokio::time::sleep;
 
-use crate::shuffle::Service;
+use crate::runner::machine_memory_mb;
+use crate::service::Service;
 use crate::site::Site;
 use crate::worker::Worker;
 
@@ -24,6 +25,8 @@ pub async fn keep_beating(site: &Arc<Site>, worker: &mut Worker) -> Result<()> {
         name: site.config.name.clone(),
         rack: site.config.rack.clone(),
         slots: site.config.slots,
+        memory_mb: site.config.memory_mb.unwrap_or_else(machine_memory_mb),
+        takes_any_task: site.config.is_embedded(),
         shuffle_address: shuffle.address.clone(),
     };
     loop {

@@ -10,6 +10,7 @@ use tokio::sync::{Notify, SetOnce};
 
 use crate::disks::Disks;
 use crate::ledger::Ledger;
+use crate::live_logs::LiveLogs;
 use crate::runner::Pool;
 use crate::{Config, OutOfSpace};
 
@@ -18,6 +19,7 @@ pub struct Site {
     pub id: TrackerId,
     pub disks: Disks,
     pub runners: Pool,
+    pub live_logs: LiveLogs,
     /// This binary, which runs the built-in jobs.
     pub millrun: PathBuf,
     /// Signalled when the ledger has something that should not wait for the next beat.
@@ -37,6 +39,7 @@ impl Site {
         Self {
             runners: Pool::new(config.slots as usize),
             ledger: Mutex::new(Ledger::new(id, map_outputs)),
+            live_logs: LiveLogs::default(),
             news: Notify::new(),
             out_of_space: SetOnce::new(),
             config,

@@ -8,6 +8,7 @@ use anyhow::{Error, Result};
 use millrun::model::{JobId, Settings, settings};
 use millrun_jobtracker::JobTracker;
 use millrun_protocol::net::{Endpoint, Listener};
+use millrun_protocol::report::AttemptState;
 use millrun_protocol::rpc::Link;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
@@ -50,6 +51,7 @@ impl Embedded {
             name: daemons::host_name(),
             rack: daemons::DEFAULT_RACK.into(),
             slots: slots.map_or_else(daemons::cores, |slots| slots as u32),
+            memory_mb: None,
             listen: None,
             advertise: None,
             health_script: None,
@@ -99,7 +101,7 @@ pub async fn print_logs(link: &Link, job: JobId) {
         return;
     };
     let mut room = MAX_LOG_BYTES;
-    for mut log in page.logs.into_iter().filter(|log| log.outcome == "succeeded") {
+    for mut log in page.logs.into_iter().filter(|log| log.outcome == AttemptState::Succeeded) {
         let text = &mut log.log.text;
         let is_cut = text.len() > room;
         text.truncate(text.floor_char_boundary(room));

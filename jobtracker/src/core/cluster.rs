@@ -5,6 +5,7 @@ use std::collections::BinaryHeap;
 
 use millrun::model::JobId;
 use millrun_protocol::heartbeat::TrackerId;
+use millrun_protocol::report::Totals;
 
 use super::trackers::Trackers;
 use super::{Effect, Time};
@@ -25,6 +26,7 @@ pub struct Cluster {
     pub epoch: u64,
     pub trackers: Trackers,
     pub effects: Vec<Effect>,
+    pub totals: Totals,
     /// Set when trackers that were turned away may now get a task.
     pub has_new_work: bool,
     timers: BinaryHeap<Reverse<(Time, Timer)>>,
@@ -37,6 +39,7 @@ impl Cluster {
             epoch,
             trackers: Trackers::default(),
             effects: Vec::new(),
+            totals: Totals::default(),
             has_new_work: false,
             timers: BinaryHeap::new(),
         }

@@ -3,9 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use millrun::model::JobId;
-use millrun_protocol::heartbeat::{
-    Action, AttemptEnd, BeatReply, Heartbeat, Hello, Outcome, TrackerId,
-};
+use millrun_protocol::heartbeat::{Action, AttemptEnd, BeatReply, Heartbeat, Hello, TrackerId};
 use millrun_protocol::report::AttemptLog;
 
 use super::cluster::Timer;
@@ -20,6 +18,7 @@ const MAX_DEPARTED: usize = 10_000;
 impl Core {
     pub(super) fn on_heartbeat(&mut self, beat: Heartbeat) {
         let (id, may_be_held) = (beat.tracker, beat.may_be_held());
+        self.cluster.totals.heartbeats += 1;
         let last_beat = self.cluster.trackers.get_mut(id).map(|tracker| tracker.last_beat);
         if last_beat.is_some_and(|last| beat.number < last) {
             return;
@@ -38,10 +37,13 @@ impl Core {
             if let Some(hello) = beat.hello {
                 self.on_hello(id, hello, &beat.ended);
             }
-            if self.cluster.trackers.set_condition(id, true, beat.sickness) {
+            if self.cluster.trackers.set_condition(id, Some(beat.condition)) {
                 self.on_trackers_changed();
             }
             self.expect_beat_within(id, self.tracker_expiry_ms);
+            if let Some(tracker) = self.cluster.trackers.get_mut(id) {
+                tracker.last_heard = self.cluster.now;
+            }
             self.cluster.trackers.get_in_line(id);
             for (attempt, progress) in beat.progress {
                 if let Some(job) = self.jobs.get_mut(&attempt.task.job) {
@@ -70,21 +72,17 @@ impl Core {
             self.with_job(job, |job, cluster| job.reconcile(id, holdings, cluster));
         }
         holdings.into_keys().for_each(|job| self.cluster.trackers.send(id, Action::Purge(job)));
+        self.evict_if_excluded(id);
         self.cluster.trackers.ask_for_work(id);
     }
 
     fn on_attempt_end(&mut self, tracker: TrackerId, end: AttemptEnd) {
         let attempt = end.attempt;
         if !end.log.text.is_empty() && self.knows(attempt.task.job) {
-            let outcome = match end.outcome {
-                Outcome::Succeeded(_) => "succeeded",
-                Outcome::Failed { .. } | Outcome::InputLost { .. } => "failed",
-                Outcome::Killed => "killed",
-            };
             self.cluster.effects.push(Effect::Log(AttemptLog {
                 attempt,
                 tracker: self.cluster.trackers[tracker].info.name.clone(),
-                outcome: outcome.into(),
+                outcome: end.outcome.state(),
                 log: end.log.clone(),
             }));
         }
@@ -94,7 +92,7 @@ impl Core {
     pub(super) fn on_disconnected(&mut self, id: TrackerId, beat: u64) {
         // A later beat means that it is back already, on another connection.
         if self.cluster.trackers.get_mut(id).is_some_and(|tracker| tracker.last_beat <= beat) {
-            self.cluster.trackers.set_condition(id, false, None);
+            self.cluster.trackers.set_condition(id, None);
             self.expect_beat_within(id, RECONNECT_GRACE_MS.min(self.tracker_expiry_ms));
             self.on_trackers_changed();
         }
@@ -117,8 +115,14 @@ impl Core {
             tracker.next_check = u64::MAX;
             return self.expect_beat_within(id, left);
         }
-        let cause = if tracker.is_connected() { "it is silent" } else { "its connection closed" };
-        log::warn!("tracker {} is lost: {cause}", tracker.info.name);
+        let cause = match tracker.is_connected() {
+            true => "it is silent",
+            false if tracker.is_leaving() => "it was stopped",
+            false => "its connection closed",
+        };
+        let level = if tracker.is_leaving() { log::Level::Info } else { log::Level::Warn };
+        log::log!(level, "tracker {} is lost: {cause}", tracker.info.name);
+        self.cluster.totals.trackers_lost += 1;
         let jobs: BTreeSet<JobId> = tracker.jobs.clone();
         self.departed.insert(id, tracker.last_beat);
         if self.departed.len() > MAX_DEPARTED {
@@ -127,12 +131,12 @@ impl Core {
         for job in jobs {
             self.with_job(job, |job, cluster| job.on_tracker_lost(id, cluster));
         }
-        self.cluster.trackers.remove(id);
+        self.cluster.trackers.remove(id, cause);
         self.on_trackers_changed();
     }
 
     /// Any job may have been waiting for a tracker, or avoiding one because there were others.
-    fn on_trackers_changed(&mut self) {
+    pub(super) fn on_trackers_changed(&mut self) {
         self.touched.extend(self.jobs.keys());
         self.cluster.has_new_work = true;
     }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use millrun::model::AttemptId;
 use millrun_protocol::heartbeat::{Success, TrackerId};
+use millrun_protocol::job::Priority;
 use millrun_protocol::report::AttemptFailure;
 use millrun_storage::Manifest;
 use serde::{Deserialize, Serialize};
@@ -24,6 +25,7 @@ pub enum Entry {
     Left(TrackerId),
     Succeeded(AttemptId, Success),
     Failed(AttemptFailure),
+    Prioritised(Priority),
     /// From here on, recovery only rolls forward.
     Ending(Ending),
 }
@@ -38,6 +40,6 @@ pub enum Ending {
 impl Entry {
     /// Losing any other entry costs only the work that it records.
     pub fn must_be_synced(&self) -> bool {
-        matches!(self, Self::Accepted { .. } | Self::Recovered { .. } | Self::Ending(_))
+        !matches!(self, Self::Joined(_) | Self::Left(_) | Self::Succeeded(..) | Self::Failed(_))
     }
 }

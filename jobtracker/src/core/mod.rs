@@ -3,37 +3,47 @@
 //! The caller supplies the time and the events, and carries out the effects in order.
 
 mod cluster;
+mod commands;
 mod heartbeat;
 mod job;
 mod journal;
+mod queues;
+mod rules;
 mod scheduler;
 mod trackers;
+mod views;
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet};
 
-use millrun::model::{JobId, Location};
+use millrun::model::JobId;
+use millrun_protocol::command::Command;
 use millrun_protocol::heartbeat::{BeatReply, Heartbeat, TrackerId};
-use millrun_protocol::job::{JobSpec, Priority};
-use millrun_protocol::report::{AttemptLog, JobReport, JobSummary};
+use millrun_protocol::job::JobSpec;
+use millrun_protocol::report::{AttemptLog, AttemptRecord, JobReport};
 
 use self::cluster::{Cluster, Timer};
 use self::job::Job;
 pub use self::journal::{Ending, Entry};
+use self::queues::Queues;
+pub use self::rules::{DEFAULT_QUEUE, Rules};
 
 /// Milliseconds since 1970, from a clock that never goes back.
 pub type Time = u64;
 
-/// How many ended jobs are remembered.
-const HISTORY_JOBS: usize = 1_000;
-
 pub enum Event {
-    /// Check with [`Core::rival_for`] first.
+    /// Comes before any job, and again whenever the operator changes them.
+    Configure(Rules),
+    /// Ask [`Core::refusal_of_job`] first.
     Submit(JobSpec),
     /// A job that an earlier master had accepted, with its journal.
     Recover(JobSpec, Vec<Entry>),
-    /// A job that had ended under an earlier master. The oldest comes first.
+    /// A job that had ended under an earlier master.
     Remember(JobReport),
+    /// A job that has ended leaves history.
+    Forget(JobId),
     Kill(JobId),
+    /// Ask [`Core::refusal_of_command`] first.
+    Command(Command),
     Heartbeat(Heartbeat),
     /// The connection that carried this beat has closed.
     Disconnected {
@@ -50,8 +60,8 @@ pub enum Effect {
     Journal(JobId, Entry),
     /// The job has ended. Its report replaces its journal, before anyone is told.
     Retire(JobReport),
-    /// The job leaves history.
-    Forget(JobId),
+    /// An attempt has ended.
+    Record(AttemptRecord),
     Log(AttemptLog),
     Reply {
         tracker: TrackerId,
@@ -63,45 +73,55 @@ pub enum Effect {
 pub struct Core {
     cluster: Cluster,
     jobs: BTreeMap<JobId, Job>,
-    /// The jobs that have a task to start, in the order in which they are served.
-    queue: BTreeSet<(Priority, JobId)>,
+    queues: Queues,
+    /// The jobs for which some tracker is kept from others until it has enough free memory.
+    saving_memory: BTreeSet<JobId>,
     /// The jobs that the current event has changed.
     touched: BTreeSet<JobId>,
     history: BTreeMap<JobId, JobReport>,
-    history_order: VecDeque<JobId>,
     /// The last beat of trackers that have been given up.
     departed: BTreeMap<TrackerId, u64>,
     tracker_expiry_ms: u64,
+    started: Time,
 }
 
 impl Core {
     /// `epoch` is above that of every earlier master.
-    pub fn new(epoch: u64, tracker_expiry_ms: u64) -> Self {
+    pub fn new(now: Time, epoch: u64, tracker_expiry_ms: u64) -> Self {
         Self {
             cluster: Cluster::new(epoch),
             jobs: BTreeMap::new(),
-            queue: BTreeSet::new(),
+            queues: Queues::default(),
+            saving_memory: BTreeSet::new(),
             touched: BTreeSet::new(),
             history: BTreeMap::new(),
-            history_order: VecDeque::new(),
             departed: BTreeMap::new(),
             tracker_expiry_ms,
+            started: now,
         }
     }
 
     pub fn step(&mut self, now: Time, event: Event) -> Vec<Effect> {
         self.cluster.now = now;
         match event {
+            Event::Configure(rules) => {
+                self.queues.set_rules(rules);
+                self.cluster.has_new_work = true;
+            }
             Event::Submit(spec) => {
-                let job = Job::accept(spec, &mut self.cluster);
+                let queue = self.queue_for(&spec);
+                let job = Job::accept(spec, queue, &mut self.cluster);
                 self.admit(job);
             }
             Event::Recover(spec, journal) => {
-                let job = Job::recover(spec, journal, &mut self.cluster);
+                let queue = self.queue_for(&spec);
+                let job = Job::recover(spec, queue, journal, &mut self.cluster);
                 self.admit(job);
             }
-            Event::Remember(report) => self.remember(report),
+            Event::Remember(report) => drop(self.history.insert(report.job.id, report)),
+            Event::Forget(job) => drop(self.history.remove(&job)),
             Event::Kill(job) => self.with_job(job, Job::kill),
+            Event::Command(command) => self.on_command(command),
             Event::Heartbeat(beat) => self.on_heartbeat(beat),
             Event::Disconnected { tracker, beat } => self.on_disconnected(tracker, beat),
             Event::Tick => {}
@@ -118,31 +138,6 @@ impl Core {
         self.cluster.next_deadline()
     }
 
-    /// The job that is already on its way to writing `output`.
-    pub fn rival_for(&self, output: &Location) -> Option<JobId> {
-        self.jobs.values().find(|job| job.brief().output == *output).map(Job::id)
-    }
-
-    pub fn is_active(&self, job: JobId) -> bool {
-        self.jobs.contains_key(&job)
-    }
-
-    pub fn knows(&self, job: JobId) -> bool {
-        self.is_active(job) || self.history.contains_key(&job)
-    }
-
-    pub fn report(&self, job: JobId) -> Option<JobReport> {
-        let live = self.jobs.get(&job).map(|job| job.report(&self.cluster));
-        live.or_else(|| self.history.get(&job).cloned())
-    }
-
-    pub fn list(&self) -> Vec<JobSummary> {
-        let live = self.jobs.values().map(|job| job.summary(self.cluster.now));
-        let mut jobs: Vec<_> = self.history.values().map(|it| it.job.clone()).chain(live).collect();
-        jobs.sort_by_key(|job| job.id);
-        jobs
-    }
-
     fn on_timer(&mut self, timer: Timer) {
         match timer {
             Timer::Expiry(tracker) => self.check_expiry(tracker),
@@ -152,11 +147,19 @@ impl Core {
                 self.cluster.has_new_work = true;
             }
             Timer::Recovery(job) => self.with_job(job, Job::stop_awaiting_trackers),
-            Timer::Speculation(job) => self.with_job(job, Job::speculate),
+            Timer::Speculation(job) => {
+                let room = self.queues.room(job, self.cluster.trackers.slots());
+                self.with_job(job, |job, cluster| job.speculate(room, cluster));
+            }
         }
     }
 
+    fn queue_for(&self, spec: &JobSpec) -> String {
+        self.queues.name_for(spec.brief.policy.queue.as_deref()).into()
+    }
+
     fn admit(&mut self, job: Job) {
+        self.queues.add(job.id(), job.queue(), job.user());
         self.touched.insert(job.id());
         self.jobs.insert(job.id(), job);
     }
@@ -168,31 +171,16 @@ impl Core {
         }
     }
 
-    /// Moves each changed job on as far as it can go, and into or out of the queue.
+    /// Moves each changed job on as far as it can go.
     fn settle_jobs(&mut self) {
         while let Some(id) = self.touched.pop_first() {
             let Some(job) = self.jobs.get_mut(&id) else { continue };
-            let report = job.advance(&mut self.cluster);
-            match job.demand() {
-                Some(_) => self.queue.insert(job.rank()),
-                None => self.queue.remove(&job.rank()),
-            };
-            if let Some(report) = report {
+            if let Some(report) = job.advance(&mut self.cluster) {
                 self.jobs.remove(&id);
                 self.cluster.effects.push(Effect::Retire(report.clone()));
-                self.remember(report);
+                self.history.insert(id, report);
             }
-        }
-    }
-
-    fn remember(&mut self, report: JobReport) {
-        self.history_order.push_back(report.job.id);
-        self.history.insert(report.job.id, report);
-        if self.history.len() > HISTORY_JOBS
-            && let Some(oldest) = self.history_order.pop_front()
-        {
-            self.history.remove(&oldest);
-            self.cluster.effects.push(Effect::Forget(oldest));
+            self.note_need(id);
         }
     }
 }

@@ -1,23 +1,38 @@
-//! Gives free slots to jobs: by priority, then first come, first served.
+//! Gives free slots to jobs, in the turn that their queues give them.
 
+use millrun::model::JobId;
 use millrun_protocol::heartbeat::TrackerId;
 
 use super::Core;
+use super::job::{Answer, Job};
 
 impl Core {
     pub(super) fn schedule(&mut self) {
-        if std::mem::take(&mut self.cluster.has_new_work) {
-            self.deal_round_the_line();
+        loop {
+            if std::mem::take(&mut self.cluster.has_new_work) {
+                self.deal_round_the_line();
+            }
+            while let Some(tracker) = self.cluster.trackers.take_asker() {
+                while self.cluster.trackers.has_free_slot(tracker) && self.offer_slot(tracker) {}
+            }
+            if !self.cluster.has_new_work {
+                return;
+            }
         }
-        while let Some(tracker) = self.cluster.trackers.take_asker() {
-            while self.cluster.trackers.has_free_slot(tracker) && self.offer_slot(tracker) {}
-        }
+    }
+
+    /// Tells the queues what a job holds and wants now.
+    pub(super) fn note_need(&mut self, job: JobId) {
+        let need = self.jobs.get(&job).map(Job::need);
+        let lifts_limit = self.queues.update(job, need, self.cluster.trackers.slots());
+        let was_saving = self.saving_memory.remove(&job);
+        self.cluster.has_new_work |= lifts_limit || was_saving;
     }
 
     /// One task at a time, so that a small job spreads over the trackers.
     fn deal_round_the_line(&mut self) {
         let mut turned_away = Vec::new();
-        while !self.queue.is_empty()
+        while self.queues.in_turn(self.cluster.trackers.slots()).next().is_some()
             && let Some(tracker) = self.cluster.trackers.next_in_line()
         {
             if self.offer_slot(tracker) {
@@ -31,16 +46,15 @@ impl Core {
 
     /// Returns whether a job took the slot.
     fn offer_slot(&mut self, tracker: TrackerId) -> bool {
-        let Self { queue, jobs, cluster, .. } = self;
-        let taker = queue
-            .iter()
-            .copied()
-            .find(|(_, id)| jobs.get_mut(id).is_some_and(|job| job.take_slot(tracker, cluster)));
-        if let Some(rank @ (_, id)) = taker
-            && jobs[&id].demand().is_none()
-        {
-            queue.remove(&rank);
+        let Self { queues, jobs, cluster, .. } = self;
+        let answer = queues.in_turn(cluster.trackers.slots()).find_map(|job| {
+            jobs.get_mut(&job)?.offer_slot(tracker, cluster).map(|answer| (job, answer))
+        });
+        match answer {
+            Some((job, Answer::Taken)) => self.note_need(job),
+            Some((job, Answer::Saved)) => drop(self.saving_memory.insert(job)),
+            None => {}
         }
-        taker.is_some()
+        matches!(answer, Some((_, Answer::Taken)))
     }
 }

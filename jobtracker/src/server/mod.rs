@@ -1,33 +1,43 @@
 //! Serves clients and trackers. Handlers hold no state of the jobs: they ask the driver.
 
 mod control;
+mod live_logs;
 mod relay;
 mod staging;
 
 use std::sync::Arc;
 
 use millrun_protocol::data::DataConnection;
-use millrun_protocol::net::{Incoming, Listener, Purpose};
+use millrun_protocol::net::{Credentials, Incoming, Listener, Purpose};
 use tokio::task::JoinSet;
 
 use self::relay::Relay;
+use crate::Tuner;
 use crate::driver::Inbox;
 use crate::store::Layout;
 
+/// What all connections use.
+struct Shared {
+    inbox: Inbox,
+    layout: Layout,
+    relay: Relay,
+    tuner: Tuner,
+    /// For calling trackers. An embedded JobTracker has none.
+    credentials: Option<Credentials>,
+}
+
 /// Dropping this closes every connection.
-pub async fn serve(mut listener: Listener, inbox: Inbox, layout: Layout) {
+pub async fn serve(mut listener: Listener, inbox: Inbox, layout: Layout, tuner: Tuner) {
+    let (relay, credentials) = (Relay::default(), listener.credentials().cloned());
+    let shared = Arc::new(Shared { inbox, layout, relay, tuner, credentials });
     let mut connections = JoinSet::new();
-    let relay = Arc::new(Relay::default());
-    while let Some(Incoming { purpose, stream }) = listener.accept().await {
+    loop {
+        let Incoming { purpose, stream } = listener.accept().await;
         while connections.try_join_next().is_some() {}
-        let (inbox, layout) = (inbox.clone(), layout.clone());
+        let shared = shared.clone();
         match purpose {
-            Purpose::Control => connections.spawn(control::serve(stream, inbox, layout)),
-            Purpose::Data => connections.spawn(staging::serve(
-                DataConnection::new(stream),
-                layout,
-                relay.clone(),
-            )),
+            Purpose::Control => connections.spawn(control::serve(stream, shared)),
+            Purpose::Data => connections.spawn(staging::serve(DataConnection::new(stream), shared)),
         };
     }
 }

@@ -7,14 +7,16 @@ use anyhow::{Context, Result};
 use millrun::model::JobId;
 use millrun_protocol::data::{DataConnection, Receipt, StagingRequest};
 use millrun_protocol::job::JobSpec;
+use millrun_protocol::limits;
 use millrun_storage::BlobId;
 
+use super::Shared;
 use super::control::on_disk;
 use super::relay::Relay;
 use crate::store::{Layout, RecordWriter, SPEC};
 
-pub async fn serve(connection: DataConnection, layout: Layout, relay: Arc<Relay>) {
-    if let Err(error) = answer(connection, layout, &relay).await {
+pub async fn serve(connection: DataConnection, shared: Arc<Shared>) {
+    if let Err(error) = answer(connection, shared.layout.clone(), &shared.relay).await {
         log::debug!("a transfer ended early: {error:#}");
     }
 }
@@ -42,6 +44,7 @@ async fn answer(mut connection: DataConnection, layout: Layout, relay: &Relay) -
 async fn put_spec(spec: JobSpec, layout: &Layout) -> Receipt {
     let path = layout.staging_dir(spec.brief.id).join(SPEC);
     on_disk(move || {
+        limits::check_job(&spec)?;
         (RecordWriter::open(&path).and_then(|mut file| file.append(&spec)))
             .with_context(|| format!("cannot write {}", path.display()))
     })

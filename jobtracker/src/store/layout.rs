@@ -2,22 +2,24 @@
 //!
 //! ```text
 //! lock, state.json       one master at a time; the format's version and the master's epoch
+//! trackers.json          those that are draining or excluded, by name
 //! blobs/HASH             shipped files, kept for the next job that sends them
 //! staging/JOB/           a job that is being submitted; renamed into jobs/ when it is accepted
 //! jobs/JOB/HASH          links to the job's blobs      ┐
 //!          spec          settings and splits           ├ until the job ends
 //!          journal       what has happened to it       ┘
 //!          report.json   from then on
-//!          logs          what its attempts printed
+//!          settings.json with secrets masked
+//!          attempts      where and when each ran
+//!          logs          what they printed
 //! ```
 
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use millrun::model::JobId;
 use millrun_protocol::job::JobSpec;
-use millrun_protocol::report::{AttemptLog, LogPage};
+use millrun_protocol::report::masked;
 use millrun_storage::{BlobId, BlobStore, files};
 
 use super::records::RecordReader;
@@ -26,8 +28,8 @@ pub const SPEC: &str = "spec";
 pub const JOURNAL: &str = "journal";
 pub const REPORT: &str = "report.json";
 pub const LOGS: &str = "logs";
-
-const LOG_PAGE_BYTES: u64 = 1 << 20;
+pub const ATTEMPTS: &str = "attempts";
+pub const SETTINGS: &str = "settings.json";
 
 #[derive(Clone)]
 pub struct Layout {
@@ -64,22 +66,10 @@ impl Layout {
         for shipment in spec.brief.shipments.iter().filter(|_| spec.brief.staging_root.is_none()) {
             ensure!(dir.join(shipment.blob.to_string()).exists(), "a file of the job was not sent");
         }
+        let settings = serde_json::to_vec(&masked(&spec.brief.context.settings))?;
+        files::replace(&dir.join(SETTINGS), &settings, false)?;
         self.sync(&dir.join(SPEC))?;
         Ok(spec)
-    }
-
-    pub fn read_logs(&self, job: JobId, offset: u64) -> Result<LogPage> {
-        let mut reader = match RecordReader::open(&self.job_dir(job).join(LOGS), offset) {
-            Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(LogPage::default()),
-            reader => reader?,
-        };
-        let mut logs = Vec::new();
-        while reader.offset - offset < LOG_PAGE_BYTES
-            && let Some(log) = reader.next::<AttemptLog>()?
-        {
-            logs.push(log);
-        }
-        Ok(LogPage { logs, next_offset: reader.offset })
     }
 
     pub fn sync(&self, path: &Path) -> Result<()> {

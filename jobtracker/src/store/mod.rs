@@ -1,5 +1,7 @@
 //! What the JobTracker keeps on disk. Each job has files of its own, so damage stays within a job.
 
+mod archive;
+mod history;
 mod layout;
 mod records;
 
@@ -12,11 +14,17 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use millrun::model::JobId;
-use millrun_protocol::report::{AttemptLog, JobReport, JobState, JobSummary};
+use millrun_protocol::command::{Command, Duty};
+use millrun_protocol::report::{
+    AttemptLog, AttemptRecord, AttemptState, JobReport, JobState, JobSummary,
+};
 use millrun_storage::{BlobId, BlobStore, files};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use self::layout::{JOURNAL, LOGS, REPORT, read_spec};
+use self::history::History;
+pub use self::history::Retention;
+use self::layout::{ATTEMPTS, JOURNAL, LOGS, REPORT, read_spec};
 pub use self::layout::{Layout, SPEC};
 use self::records::RecordReader;
 pub use self::records::RecordWriter;
@@ -29,8 +37,10 @@ const FORMAT: u32 = 1;
 /// Beyond this, only the logs of a job's failed attempts are kept, up to twice as much.
 const MAX_LOG_BYTES: u64 = 64 << 20;
 
-/// Journals that are open at once. The others are opened again when they are next written.
-const MAX_OPEN_JOURNALS: usize = 64;
+/// Running jobs' files that are open at once. The others are opened again when they are next written.
+const MAX_OPEN_FILES: usize = 128;
+
+const DUTIES: &str = "trackers.json";
 
 #[derive(Serialize, Deserialize)]
 struct State {
@@ -41,7 +51,8 @@ struct State {
 pub struct Store {
     layout: Layout,
     pub epoch: u64,
-    journals: BTreeMap<JobId, RecordWriter>,
+    pub history: History,
+    open_files: BTreeMap<(JobId, &'static str), RecordWriter>,
     unsynced: BTreeSet<JobId>,
     _lock: File,
 }
@@ -70,7 +81,8 @@ impl Store {
         Ok(Self {
             layout,
             epoch,
-            journals: BTreeMap::new(),
+            history: History::default(),
+            open_files: BTreeMap::new(),
             unsynced: BTreeSet::new(),
             _lock: lock,
         })
@@ -80,9 +92,9 @@ impl Store {
         &self.layout
     }
 
-    /// The events that bring the stored jobs back, with history in the order it was made.
+    /// The events that bring back what is stored.
     pub fn load(&mut self) -> Result<Vec<Event>> {
-        let (mut history, mut events) = (Vec::new(), Vec::new());
+        let (mut history, mut events) = (Vec::new(), self.load_duties()?);
         for (job, dir) in files::entries_named::<JobId>(&self.layout.root.join("jobs"))? {
             match load_job(job, &dir) {
                 Ok(Event::Remember(report)) => history.push(report),
@@ -102,15 +114,26 @@ impl Store {
                         )),
                         ..Default::default()
                     };
-                    self.retire(&report)?;
+                    self.compact(&report)?;
                     history.push(report);
                 }
             }
         }
-        let ended =
-            |report: &JobReport| -> Time { report.job.submitted_ms + report.job.elapsed_ms };
-        history.sort_by_key(ended);
+        history.sort_by_key(end_of);
+        history.iter().for_each(|report| self.add_to_history(report));
         Ok(history.into_iter().map(Event::Remember).chain(events).collect())
+    }
+
+    fn load_duties(&self) -> Result<Vec<Event>> {
+        let duties: Option<BTreeMap<String, Duty>> = read_json(&self.layout.root.join(DUTIES))?;
+        let commands =
+            duties.into_iter().flatten().map(|(name, duty)| Command::SetDuty(name, duty));
+        Ok(commands.map(Event::Command).collect())
+    }
+
+    pub fn save_duties(&self, duties: &BTreeMap<String, Duty>) -> Result<()> {
+        let json = serde_json::to_vec(duties)?;
+        files::replace(&self.layout.root.join(DUTIES), &json, self.layout.durable)
     }
 
     pub fn append(&mut self, job: JobId, entry: &Entry) -> Result<()> {
@@ -127,7 +150,7 @@ impl Store {
             fs::rename(staged, &dir).with_context(|| format!("cannot create {}", dir.display()))?;
             self.layout.sync(&self.layout.root.join("jobs"))?;
         }
-        (self.journal(job).and_then(|journal| journal.append(entry)))
+        (self.file(job, JOURNAL).and_then(|journal| journal.append(entry)))
             .with_context(|| format!("cannot write the journal in {}", dir.display()))
     }
 
@@ -135,21 +158,36 @@ impl Store {
     pub fn sync(&mut self) -> Result<()> {
         while let Some(job) = self.unsynced.pop_first() {
             if self.layout.durable {
-                (self.journal(job).and_then(|journal| journal.sync()))
+                (self.file(job, JOURNAL).and_then(|journal| journal.sync()))
                     .with_context(|| format!("cannot sync the journal of {job}"))?;
             }
         }
         Ok(())
     }
 
-    /// Compacts all that is kept of a job, but for its logs, into its report.
     pub fn retire(&mut self, report: &JobReport) -> Result<()> {
+        self.compact(report).map(|()| self.add_to_history(report))
+    }
+
+    /// Replaces all that is needed to run a job with its report.
+    fn compact(&mut self, report: &JobReport) -> Result<()> {
         self.check_still_master()?;
-        self.journals.remove(&report.job.id);
+        self.open_files.retain(|(job, _), _| *job != report.job.id);
         self.unsynced.remove(&report.job.id);
         let dir = self.layout.job_dir(report.job.id);
         files::replace(&dir.join(REPORT), &serde_json::to_vec(report)?, self.layout.durable)?;
         remove_working_files(&dir)
+    }
+
+    fn add_to_history(&mut self, report: &JobReport) {
+        let entries = fs::read_dir(self.layout.job_dir(report.job.id)).into_iter().flatten();
+        let bytes = entries.filter_map(|entry| Some(entry.ok()?.metadata().ok()?.len())).sum();
+        self.history.add(report.job.id, end_of(report), bytes);
+    }
+
+    pub fn keep_record(&mut self, record: &AttemptRecord) -> Result<()> {
+        (self.file(record.attempt.task.job, ATTEMPTS).and_then(|file| file.append(record)))
+            .with_context(|| format!("cannot keep a record of {}", record.attempt))
     }
 
     pub fn forget(&self, job: JobId) -> Result<()> {
@@ -158,21 +196,22 @@ impl Store {
 
     pub fn keep_log(&self, log: &AttemptLog) -> Result<()> {
         let mut logs = RecordWriter::open(&self.layout.job_dir(log.attempt.task.job).join(LOGS))?;
-        let limit = if log.outcome == "failed" { 2 * MAX_LOG_BYTES } else { MAX_LOG_BYTES };
+        let limit =
+            if log.outcome == AttemptState::Failed { 2 * MAX_LOG_BYTES } else { MAX_LOG_BYTES };
         if logs.len < limit {
             logs.append(log)?;
         }
         Ok(())
     }
 
-    fn journal(&mut self, job: JobId) -> std::io::Result<&mut RecordWriter> {
-        if self.journals.len() >= MAX_OPEN_JOURNALS && !self.journals.contains_key(&job) {
-            self.journals.pop_last();
+    fn file(&mut self, job: JobId, name: &'static str) -> std::io::Result<&mut RecordWriter> {
+        if self.open_files.len() >= MAX_OPEN_FILES && !self.open_files.contains_key(&(job, name)) {
+            self.open_files.pop_last();
         }
-        Ok(match self.journals.entry(job) {
+        Ok(match self.open_files.entry((job, name)) {
             btree_map::Entry::Occupied(open) => open.into_mut(),
             btree_map::Entry::Vacant(closed) => {
-                closed.insert(RecordWriter::open(&self.layout.job_dir(job).join(JOURNAL))?)
+                closed.insert(RecordWriter::open(&self.layout.job_dir(job).join(name))?)
             }
         })
     }
@@ -199,15 +238,23 @@ fn fresh_epoch(config: &Config) -> u64 {
     }
 }
 
-fn read_epoch(dir: &Path) -> Result<Option<u64>> {
-    let path = dir.join("state.json");
-    let state: State = match fs::read(&path) {
-        Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(None),
+fn end_of(report: &JobReport) -> Time {
+    report.job.submitted_ms + report.job.elapsed_ms
+}
+
+/// `None` if there is no such file.
+fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    match fs::read(path) {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
         bytes => {
             (bytes.map_err(anyhow::Error::from).and_then(|it| Ok(serde_json::from_slice(&it)?)))
-                .with_context(|| format!("cannot read {}", path.display()))?
+                .with_context(|| format!("cannot read {}", path.display()))
         }
-    };
+    }
+}
+
+fn read_epoch(dir: &Path) -> Result<Option<u64>> {
+    let Some(state) = read_json::<State>(&dir.join("state.json"))? else { return Ok(None) };
     ensure!(
         state.format == FORMAT,
         "{} has format {}, and this millrun knows format {FORMAT}\nhelp: use a newer millrun",

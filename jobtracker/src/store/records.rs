@@ -51,11 +51,19 @@ impl RecordReader {
 
     /// The next intact record. A last line with no end is torn, or still being written.
     pub fn next<T: DeserializeOwned>(&mut self) -> io::Result<Option<T>> {
+        self.next_starting("")
+    }
+
+    /// The next whose JSON starts with `prefix`. Others are not parsed.
+    pub fn next_starting<T: DeserializeOwned>(&mut self, prefix: &str) -> io::Result<Option<T>> {
         loop {
             let mut line = Vec::new();
             let len = self.file.read_until(b'\n', &mut line)?;
             let Some(line) = line.strip_suffix(b"\n") else { return Ok(None) };
             self.offset += len as u64;
+            if !line.get("00000000 ".len()..).unwrap_or_default().starts_with(prefix.as_bytes()) {
+                continue;
+            }
             match decode(line) {
                 Some(record) => return Ok(Some(record)),
                 None => self.damaged_lines += u32::from(!line.is_empty()),

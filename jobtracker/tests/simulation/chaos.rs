@@ -1,6 +1,8 @@
 //! Random jobs under random faults. `MILLRUN_SEEDS=FIRST..END` chooses other seeds.
 
 use millrun::model::{TaskKind, settings};
+use millrun_protocol::command::{Command, Duty};
+use millrun_protocol::report::ClusterStatus;
 use rand::Rng;
 use rand::seq::IndexedRandom;
 
@@ -46,9 +48,13 @@ fn simulate(seed: u64) {
     let kinds: Vec<u32> =
         (0..12).filter(|&kind| kind == 0 || sim.random.random_bool(0.7)).collect();
     let longest_calm = *[500, 2_000, 8_000].choose(&mut sim.random).unwrap();
+    let has_operator = seed % 2 == 1;
     for turn in 0..40 {
         let kind = if turn == 0 { 0 } else { *kinds.choose(&mut sim.random).unwrap() };
         strike(&mut sim, kind, trackers);
+        if has_operator {
+            operate(&mut sim, trackers);
+        }
         let calm = sim.random.random_range(0..longest_calm);
         sim.advance(calm);
     }
@@ -56,9 +62,13 @@ fn simulate(seed: u64) {
     sim.accidents = Accidents::default();
     sim.start_master();
     trackers.iter().for_each(|tracker| heal(&mut sim, tracker));
+    trackers.iter().filter(|_| has_operator).for_each(|it| set_duty(&mut sim, it, Duty::Working));
     for job in sim.jobs() {
         sim.run_to_end(job);
     }
+    let ClusterStatus { trackers, queues, .. } = sim.status();
+    assert!(trackers.iter().all(|it| (it.busy_slots, it.reserved_mb) == (0, 0)));
+    assert!(queues.iter().all(|it| (it.busy_slots, it.running_jobs, it.waiting_jobs) == (0, 0, 0)));
     sim.run_until_clean();
 }
 
@@ -79,6 +89,34 @@ fn strike(sim: &mut Sim, kind: u32, trackers: &[&str]) {
         8 => sim.jobs().choose(&mut sim.random).into_iter().for_each(|&job| sim.kill(job)),
         _ => heal(sim, tracker),
     }
+}
+
+fn operate(sim: &mut Sim, trackers: &[&str]) {
+    const QUEUES: [&str; 4] = [
+        "{}",
+        r#"{"default": {"maximum_share": 30, "order": "fair"}, "other": {"weight": 2}}"#,
+        r#"{"default": {"max_running_jobs": 1}, "other": {"guaranteed_share": 50}}"#,
+        r#"{"other": {"user_max_running_jobs": 1, "user_maximum_share": 50}}"#,
+    ];
+    let tracker = trackers.choose(&mut sim.random).unwrap();
+    match sim.random.random_range(0..12) {
+        choice @ 0..4 => sim.configure(QUEUES[choice]),
+        4 => set_duty(sim, tracker, Duty::Draining),
+        5 => set_duty(sim, tracker, Duty::Excluded),
+        6 => {
+            let shape = random_shape(sim).set(settings::QUEUE, "other");
+            sim.try_submit(shape.set(settings::MAP_MEMORY_MB, 5_000));
+        }
+        7 => {
+            let latest = sim.launches().filter(|it| it.task.kind == TaskKind::Map).last();
+            latest.into_iter().for_each(|attempt| sim.command(Command::KillAttempt(attempt)));
+        }
+        _ => set_duty(sim, tracker, Duty::Working),
+    }
+}
+
+fn set_duty(sim: &mut Sim, tracker: &str, duty: Duty) {
+    sim.command(Command::SetDuty(tracker.split('/').next().unwrap().into(), duty));
 }
 
 fn heal(sim: &mut Sim, tracker: &str) {

@@ -2,5 +2,7 @@
 
 mod chaos;
 mod faults;
+mod operating;
 mod placement;
+mod sharing;
 mod sim;

@@ -20,7 +20,7 @@ pub enum Endpoint {
         credentials: Credentials,
     },
     /// In this process. Nothing listens, so there is nobody to keep out.
-    Embedded(mpsc::Sender<Incoming>),
+    Embedded(mpsc::UnboundedSender<Incoming>),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -47,7 +47,7 @@ impl Endpoint {
             Self::Embedded(listener) => {
                 let (near, far) = tokio::io::duplex(1 << 20);
                 // If the daemon has stopped, `far` is dropped and the stream reads as closed.
-                let _ = listener.send(Incoming { purpose, stream: Box::new(far) }).await;
+                let _ = listener.send(Incoming { purpose, stream: Box::new(far) });
                 return Ok((Box::new(near), None));
             }
         };

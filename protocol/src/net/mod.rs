@@ -1,6 +1,7 @@
 //! Connections: mutual TLS from the cluster secret, then an exchange of protocol versions.
 
 mod connect;
+pub mod gate;
 mod listen;
 mod secret;
 

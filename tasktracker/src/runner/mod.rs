@@ -16,6 +16,8 @@ use millrun_protocol::heartbeat::Log;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 pub use self::family::Family;
+pub use self::memory::machine_memory_mb;
+pub use self::output::Tail;
 pub use self::process::Runner;
 pub use self::watch::Watch;
 use crate::localize::{LocalJob, ShippedFiles};

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Error, Result, anyhow, bail};
 use millrun::runner::ENV_MILLRUN;
@@ -14,7 +15,7 @@ use millrun_protocol::umbilical::Umbilical;
 use rustix::process::{Signal, WaitId, WaitIdOptions, waitid};
 use tokio::process::{Child, Command};
 
-use super::output::Printed;
+use super::output::{Printed, Tail};
 use super::{Family, Watch, memory};
 
 pub struct Runner {
@@ -111,6 +112,11 @@ impl Runner {
     pub fn is_alive(&self) -> bool {
         let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
         self.family.id().is_some_and(|id| matches!(waitid(WaitId::Pid(id), options), Ok(None)))
+    }
+
+    /// What its next task prints.
+    pub fn tail(&self) -> Arc<Mutex<Tail>> {
+        self.printed.tail.clone()
     }
 
     pub fn take_log(&mut self) -> Log {

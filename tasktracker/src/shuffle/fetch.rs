@@ -9,7 +9,7 @@ use anyhow::{Context, Error, Result};
 use futures::{StreamExt, TryStreamExt, stream};
 use millrun::model::{AttemptId, Counters, TaskId, counters};
 use millrun::runner::protocol::{Extent, Segment};
-use millrun_protocol::data::{DataConnection, FetchRequest, SegmentHeader, TransferError};
+use millrun_protocol::data::{DataConnection, SegmentHeader, TrackerRequest, TransferError};
 use millrun_protocol::heartbeat::{Holder, MapOutputs};
 use millrun_protocol::job::Policy;
 use millrun_protocol::net::Endpoint;
@@ -121,7 +121,9 @@ impl Fetch<'_> {
         let mut offset = fetched.iter().flatten().map(|segment| segment.extent.len).sum();
         let mut connection = DataConnection::open(endpoint).await.map_err(io::Error::other)?;
         connection.patience = Duration::from_millis(self.policy.shuffle_timeout_ms);
-        connection.send(&FetchRequest { partition: self.reduce.index, maps: maps.clone() }).await?;
+        connection
+            .send(&TrackerRequest::Fetch { partition: self.reduce.index, maps: maps.clone() })
+            .await?;
         for map in maps {
             fetched.push(match connection.receive::<SegmentHeader>().await? {
                 Ok((len, digest)) => {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use millrun::model::{TaskId, TaskKind, counters};
+use millrun::model::{TaskId, TaskKind, counters, settings};
 use millrun_protocol::heartbeat::{Action, Holder, MapOutputs, TrackerId, Work};
 
 use super::Job;
@@ -13,6 +13,15 @@ use crate::core::trackers::Trackers;
 
 /// Each master numbers a task's attempts within a range of its own.
 pub const ATTEMPTS_PER_GENERATION: u32 = 1_000;
+
+/// What a job does with a free slot that it wants.
+#[derive(Clone, Copy)]
+pub enum Answer {
+    Taken,
+    /// Its task needs more memory than is free. Jobs that come later must leave the slot alone, or
+    /// their smaller tasks could keep it out for ever.
+    Saved,
+}
 
 impl Job {
     /// The kind of task that the job would start in a free slot.
@@ -32,11 +41,18 @@ impl Job {
         self.tasks[TaskKind::Setup].is_done() && self.awaited.is_empty() && self.ending.is_none()
     }
 
-    /// Returns whether a task was launched on `tracker`.
-    pub fn take_slot(&mut self, tracker: TrackerId, cluster: &mut Cluster) -> bool {
-        let Some(kind) = self.demand() else { return false };
-        if avoids(&self.shunned, &[], tracker, &cluster.trackers) {
-            return false;
+    pub fn offer_slot(&mut self, tracker: TrackerId, cluster: &mut Cluster) -> Option<Answer> {
+        let kind = self.demand()?;
+        let (offering, task_mb) = (&cluster.trackers[tracker], self.task_mb(kind));
+        if !offering.can_ever_fit(task_mb)
+            || avoids(&self.shunned, &[], task_mb, tracker, &cluster.trackers)
+        {
+            return None;
+        }
+        if !offering.can_fit(task_mb) {
+            // The end of one of its own tasks there will free enough.
+            let is_there = self.members.get(&tracker).is_some_and(|it| !it.attempts.is_empty());
+            return (!is_there).then_some(Answer::Saved);
         }
         let index = match kind {
             TaskKind::Map => self.pick_map(tracker, cluster),
@@ -45,7 +61,30 @@ impl Job {
         };
         index.inspect(|&index| self.launch(self.id().task(kind, index), tracker, cluster));
         self.last_demand = self.demand();
-        index.is_some()
+        index.map(|_| Answer::Taken)
+    }
+
+    /// Whether the job's next task has the memory to start on `tracker`.
+    pub fn fits_now(&self, tracker: TrackerId, trackers: &Trackers) -> bool {
+        self.demand().is_some_and(|kind| trackers[tracker].can_fit(self.task_mb(kind)))
+    }
+
+    /// Says so if the job's next task is too large for every tracker.
+    pub fn lack_of_memory(&self, trackers: &Trackers) -> Option<String> {
+        let (kind, largest) = (self.demand()?, trackers.largest_task_mb()?);
+        let (tasks, setting) = match kind {
+            TaskKind::Map => ("maps", settings::MAP_MEMORY_MB),
+            _ => ("reduces", settings::REDUCE_MEMORY_MB),
+        };
+        let is_set = self.policy().of(kind).memory_mb.is_some();
+        let (setting, needed) =
+            (if is_set { setting } else { settings::SORT_MB }, self.task_mb(kind));
+        (needed > largest).then(|| {
+            format!(
+                "its {tasks} need {needed} MB of memory, and the largest tracker has {largest} MB\n\
+                 help: lower {setting}, or add a larger tracker"
+            )
+        })
     }
 
     /// Delay scheduling: a tracker with nothing near it takes a map from its rack after one wait,
@@ -59,8 +98,9 @@ impl Job {
             _ => Locality::Anywhere,
         };
         let (maps, trackers) = (&self.tasks[TaskKind::Map], &cluster.trackers);
+        let task_mb = self.task_mb(TaskKind::Map);
         let map = self.placement.pick(&trackers[tracker].info, reach, &maps.pending, |map| {
-            !avoids(&self.shunned, &maps.tasks[map as usize].failed_on, tracker, trackers)
+            !avoids(&self.shunned, &maps.tasks[map as usize].failed_on, task_mb, tracker, trackers)
         });
         if map.is_none() && since.is_none() {
             self.placement.waiting.insert(tracker, cluster.now);
@@ -72,7 +112,8 @@ impl Job {
     }
 
     pub(super) fn avoids(&self, task: TaskId, tracker: TrackerId, cluster: &Cluster) -> bool {
-        avoids(&self.shunned, &self.tasks[task].failed_on, tracker, &cluster.trackers)
+        let (failed_on, task_mb) = (&self.tasks[task].failed_on, self.task_mb(task.kind));
+        avoids(&self.shunned, failed_on, task_mb, tracker, &cluster.trackers)
     }
 
     /// Launches a map or a reduce.
@@ -111,6 +152,7 @@ impl Job {
         let launches = &mut self.tasks[task].launches;
         let attempt = task.attempt(self.generation * ATTEMPTS_PER_GENERATION + *launches);
         *launches += 1;
+        cluster.totals.attempts_launched += 1;
         log::debug!("{attempt} goes to {}", cluster.trackers[tracker].info.name);
         cluster.trackers.send(tracker, Action::Launch(attempt, work));
         self.note_running(attempt, tracker, cluster);
@@ -142,6 +184,7 @@ impl Job {
 fn avoids(
     shunned: &BTreeSet<TrackerId>,
     failed_on: &[TrackerId],
+    task_mb: u64,
     tracker: TrackerId,
     trackers: &Trackers,
 ) -> bool {
@@ -149,9 +192,9 @@ fn avoids(
     let is_distrusted = shunned.contains(&tracker) || trackers.blacklisted().contains(&tracker);
     if !is_distrusted && !failed_on.contains(&tracker) {
         false
-    } else if trackers.has_others(distrusted()) {
-        is_distrusted || trackers.has_others(distrusted().chain(failed_on))
+    } else if trackers.has_others(distrusted(), task_mb) {
+        is_distrusted || trackers.has_others(distrusted().chain(failed_on), task_mb)
     } else {
-        failed_on.contains(&tracker) && trackers.has_others(failed_on.iter())
+        failed_on.contains(&tracker) && trackers.has_others(failed_on.iter(), task_mb)
     }
 }

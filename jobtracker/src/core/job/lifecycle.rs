@@ -2,7 +2,7 @@
 
 use millrun::model::{AttemptId, TaskId, TaskKind};
 use millrun_protocol::heartbeat::{Action, Chore, Work};
-use millrun_protocol::report::{JobReport, JobState};
+use millrun_protocol::report::{AttemptState, JobReport, JobState};
 use millrun_storage::{AttemptFiles, Manifest};
 
 use super::Job;
@@ -57,7 +57,7 @@ impl Job {
         for &map in &self.tasks[TaskKind::Map].pending {
             self.placement.add(map, &self.spec.splits, &cluster.trackers);
         }
-        self.speculate(cluster);
+        self.speculate(0, cluster);
     }
 
     /// The setup or cleanup task that the job needs now, or needed last.
@@ -92,7 +92,7 @@ impl Job {
         }
         self.journal(Entry::Ending(ending.clone()), cluster);
         for attempt in self.running.keys().copied().collect::<Vec<AttemptId>>() {
-            self.forget(attempt, cluster);
+            self.forget(attempt, AttemptState::Killed, "its job ended", cluster);
             self.refresh(attempt.task, cluster);
         }
         if self.ending.replace(ending).is_none() {
@@ -102,12 +102,17 @@ impl Job {
     }
 
     fn finish(&mut self, cluster: &mut Cluster) -> JobReport {
-        let mut report = self.report(cluster);
+        let mut report = self.report(cluster.now);
         (report.job.state, report.reason) = match &self.ending {
             Some(Ending::Commit(_)) => (JobState::Succeeded, None),
             Some(Ending::Fail(reason)) => (JobState::Failed, Some(reason.clone())),
             _ => (JobState::Killed, None),
         };
+        *match report.job.state {
+            JobState::Succeeded => &mut cluster.totals.jobs_succeeded,
+            JobState::Failed => &mut cluster.totals.jobs_failed,
+            _ => &mut cluster.totals.jobs_killed,
+        } += 1;
         log::info!("{} {} after {} ms", self.id(), report.job.state, report.job.elapsed_ms);
         for &tracker in self.members.keys() {
             cluster.trackers.get_mut(tracker).map(|tracker| tracker.jobs.remove(&self.id()));

@@ -12,9 +12,11 @@ mod assign;
 mod lifecycle;
 mod outcomes;
 mod placement;
+mod records;
 mod recovery;
 mod report;
 mod speculation;
+mod steering;
 mod tally;
 mod tasks;
 
@@ -25,17 +27,23 @@ use millrun::model::{AttemptId, JobId, TaskId, TaskKind};
 use millrun::runner::protocol::Progress;
 use millrun_protocol::heartbeat::{Action, MapOutputs, TrackerId};
 use millrun_protocol::job::{JobBrief, JobSpec, Policy, Priority};
-use millrun_protocol::report::AttemptFailure;
+use millrun_protocol::report::{AttemptFailure, AttemptState, JobSummary};
 
+pub use self::assign::Answer;
 use self::placement::Placement;
 pub use self::recovery::Holdings;
 use self::tally::Tally;
 use self::tasks::{Status, Tasks};
 use super::cluster::Cluster;
+use super::queues::Need;
 use super::{Effect, Ending, Entry, Time};
+
+const NOT_NEEDED: &str = "its result was no longer needed";
 
 pub struct Job {
     spec: JobSpec,
+    queue: String,
+    priority: Priority,
     submitted: Time,
     /// How many masters have recovered the job.
     generation: u32,
@@ -44,6 +52,8 @@ pub struct Job {
     ending: Option<Ending>,
     tasks: Tasks,
     running: BTreeMap<AttemptId, Attempt>,
+    /// How many of those hold a slot.
+    slots: u32,
     members: BTreeMap<TrackerId, Member>,
     /// Members on which too many attempts have failed.
     shunned: BTreeSet<TrackerId>,
@@ -77,26 +87,30 @@ struct Member {
 }
 
 impl Job {
-    pub fn accept(spec: JobSpec, cluster: &mut Cluster) -> Self {
-        let job = Self::new(spec, cluster);
+    pub fn accept(spec: JobSpec, queue: String, cluster: &mut Cluster) -> Self {
+        let job = Self::new(spec, queue, cluster);
+        let JobSummary { id, name, user, queue, maps, reduces, .. } = job.summary(cluster.now);
         log::info!(
-            "{} is queued: {} maps, {} reduces",
-            job.id(),
-            job.spec.splits.len(),
-            job.reduces()
+            "{id} is queued in {queue}: {name:?} of user {user:?}, {} maps, {} reduces",
+            maps.total,
+            reduces.total
         );
+        cluster.totals.jobs_submitted += 1;
         job.journal(Entry::Accepted { at: cluster.now }, cluster);
         job
     }
 
-    fn new(spec: JobSpec, cluster: &Cluster) -> Self {
+    fn new(spec: JobSpec, queue: String, cluster: &Cluster) -> Self {
         Self {
+            queue,
+            priority: spec.brief.policy.priority,
             submitted: cluster.now,
             generation: 0,
             awaited: BTreeSet::new(),
             ending: None,
             tasks: Tasks::new(spec.splits.len(), spec.brief.context.reduces as usize),
             running: BTreeMap::new(),
+            slots: 0,
             members: BTreeMap::new(),
             shunned: BTreeSet::new(),
             placement: Placement::default(),
@@ -118,8 +132,25 @@ impl Job {
         &self.spec.brief
     }
 
-    pub fn rank(&self) -> (Priority, JobId) {
-        (self.policy().priority, self.id())
+    pub fn queue(&self) -> &str {
+        &self.queue
+    }
+
+    pub fn user(&self) -> &str {
+        &self.spec.user
+    }
+
+    pub fn need(&self) -> Need {
+        let (priority, slots, wants_slot) = (self.priority, self.slots, self.demand().is_some());
+        Need { priority, slots, has_started: self.has_started(), wants_slot }
+    }
+
+    fn has_started(&self) -> bool {
+        [TaskKind::Map, TaskKind::Reduce].into_iter().any(|kind| !self.tasks[kind].is_untouched())
+    }
+
+    fn task_mb(&self, kind: TaskKind) -> u64 {
+        self.policy().of(kind).reserved_mb
     }
 
     fn policy(&self) -> &Policy {
@@ -171,20 +202,35 @@ impl Job {
         let attempt = Attempt { tracker, started: cluster.now, progress: Progress::default() };
         self.running.insert(id, attempt);
         if uses_slot(id.task) {
-            cluster.trackers.occupy_slot(tracker);
+            self.slots += 1;
+            cluster.trackers.occupy_slot(tracker, self.task_mb(id.task.kind));
         }
         self.tally.count_launch(id.task.kind);
         self.refresh(id.task, cluster);
     }
 
-    /// Whatever is heard of the attempt after this is ignored. The caller refreshes its task.
-    fn forget(&mut self, id: AttemptId, cluster: &mut Cluster) -> Option<Attempt> {
+    /// Ends an attempt that has not reported an end. The caller refreshes its task.
+    fn forget(
+        &mut self,
+        id: AttemptId,
+        state: AttemptState,
+        why: &str,
+        cluster: &mut Cluster,
+    ) -> Option<Attempt> {
+        let attempt = self.release(id, cluster)?;
+        cluster.effects.push(Effect::Record(attempt.record(id, state, why, cluster)));
+        Some(attempt)
+    }
+
+    /// Whatever is heard of the attempt after this is ignored.
+    fn release(&mut self, id: AttemptId, cluster: &mut Cluster) -> Option<Attempt> {
         let attempt = self.running.remove(&id)?;
         if let Some(member) = self.members.get_mut(&attempt.tracker) {
             member.attempts.remove(&id);
         }
         if uses_slot(id.task) {
-            cluster.trackers.release_slot(attempt.tracker);
+            self.slots -= 1;
+            cluster.trackers.release_slot(attempt.tracker, self.task_mb(id.task.kind));
         }
         Some(attempt)
     }
@@ -192,7 +238,7 @@ impl Job {
     fn kill_attempts_of(&mut self, task: TaskId, cluster: &mut Cluster) {
         let attempts: Vec<AttemptId> = self.attempts_of(task).map(|(id, _)| *id).collect();
         for id in attempts {
-            if let Some(attempt) = self.forget(id, cluster) {
+            if let Some(attempt) = self.forget(id, AttemptState::Killed, NOT_NEEDED, cluster) {
                 cluster.trackers.send(attempt.tracker, Action::Kill(id));
             }
         }

@@ -9,7 +9,7 @@ use super::assign::ATTEMPTS_PER_GENERATION;
 use super::tasks::{ABORT, Status, Winner};
 use super::{Job, uses_slot};
 use crate::core::cluster::Cluster;
-use crate::core::{Ending, Entry};
+use crate::core::{Effect, Ending, Entry};
 
 const FAILURES_KEPT: usize = 8;
 const TAIL_LINES: usize = 20;
@@ -28,7 +28,8 @@ impl Job {
     pub fn on_attempt_end(&mut self, end: AttemptEnd, cluster: &mut Cluster) {
         let AttemptEnd { attempt: id, outcome, log } = end;
         // Reports come late and come twice; only a running attempt counts.
-        let Some(attempt) = self.forget(id, cluster) else { return };
+        let Some(attempt) = self.release(id, cluster) else { return };
+        cluster.effects.push(Effect::Record(attempt.record_of(id, &outcome, cluster)));
         let (task, tracker) = (id.task, attempt.tracker);
         match outcome {
             Outcome::Succeeded(success) => {
@@ -50,14 +51,15 @@ impl Job {
                     status,
                     log_tail: tail(&log.text).to_owned(),
                 };
-                log::warn!("{id} failed on {}: {}", failure.tracker, failure.message);
+                log::warn!("{id} failed on {}: {:?}", failure.tracker, failure.message);
+                cluster.totals.attempts_failed += 1;
                 self.journal(Entry::Failed(failure.clone()), cluster);
                 self.tasks[task].failed_on.push(tracker);
                 self.strike(tracker, cluster);
                 self.accept_failure(failure, cluster);
             }
             Outcome::InputLost { maps, cause } => {
-                log::warn!("{id} cannot get the output of {} maps: {cause}", maps.len());
+                log::warn!("{id} cannot get the output of {} maps: {cause:?}", maps.len());
                 self.on_input_lost(&maps, &cause, tracker, cluster);
             }
             Outcome::Killed => {}

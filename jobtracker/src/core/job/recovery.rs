@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use millrun::model::{AttemptId, TaskKind};
 use millrun_protocol::heartbeat::{Action, TrackerId};
 use millrun_protocol::job::JobSpec;
+use millrun_protocol::report::AttemptState;
 
 use super::assign::ATTEMPTS_PER_GENERATION;
 use super::tasks::Status;
@@ -25,8 +26,13 @@ pub struct Holdings {
 
 impl Job {
     /// Entries may be missing anywhere: each is checked as it was when it was new.
-    pub fn recover(spec: JobSpec, journal: Vec<Entry>, cluster: &mut Cluster) -> Self {
-        let mut job = Self::new(spec, cluster);
+    pub fn recover(
+        spec: JobSpec,
+        queue: String,
+        journal: Vec<Entry>,
+        cluster: &mut Cluster,
+    ) -> Self {
+        let mut job = Self::new(spec, queue, cluster);
         let effects_before = cluster.effects.len();
         let mut ending = None;
         for entry in journal {
@@ -47,6 +53,7 @@ impl Job {
                     job.accept_failure(failure, cluster);
                 }
                 Entry::Succeeded(..) | Entry::Failed(_) => {}
+                Entry::Prioritised(priority) => job.priority = priority,
                 Entry::Ending(decided) => ending = Some(decided),
             }
         }
@@ -136,7 +143,7 @@ impl Job {
             }
         }
         for id in attempts {
-            self.forget(id, cluster);
+            self.forget(id, AttemptState::Lost, "its tracker was lost or excluded", cluster);
             self.refresh(id.task, cluster);
             self.check_launch_limit(id.task, cluster);
         }

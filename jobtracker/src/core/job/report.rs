@@ -6,24 +6,27 @@ use millrun::model::{TaskKind, settings};
 use millrun_protocol::report::{JobReport, JobState, JobSummary, TaskCounts};
 
 use super::Job;
-use crate::core::cluster::Cluster;
 use crate::core::{Ending, Time};
+
+/// Lists hold thousands of names.
+const MAX_NAME_BYTES: usize = 500;
 
 impl Job {
     pub fn summary(&self, now: Time) -> JobSummary {
-        let is_untouched = |kind: TaskKind| self.tasks[kind].is_untouched();
         let state = if self.ending.is_some() {
             JobState::Finishing
-        } else if is_untouched(TaskKind::Map) && is_untouched(TaskKind::Reduce) {
-            JobState::Queued
-        } else {
+        } else if self.has_started() {
             JobState::Running
+        } else {
+            JobState::Queued
         };
+        let name = self.brief().context.settings.get(settings::JOB_NAME).unwrap_or_default();
         JobSummary {
             id: self.id(),
-            name: self.brief().context.settings.get(settings::JOB_NAME).unwrap_or_default().into(),
+            name: name[..name.floor_char_boundary(MAX_NAME_BYTES)].into(),
             user: self.spec.user.clone(),
-            priority: self.policy().priority,
+            queue: self.queue.clone(),
+            priority: self.priority,
             state,
             submitted_ms: self.submitted,
             elapsed_ms: now.saturating_sub(self.submitted),
@@ -33,11 +36,11 @@ impl Job {
     }
 
     /// Its counters are those of the attempts that have won.
-    pub fn report(&self, cluster: &Cluster) -> JobReport {
+    pub fn report(&self, now: Time) -> JobReport {
         JobReport {
-            job: self.summary(cluster.now),
+            job: self.summary(now),
             output: self.brief().output.to_string(),
-            reason: cluster.trackers.outage(),
+            reason: None,
             counters: self.tally.totals(),
             failure_count: self.failure_count,
             failures: self.failures.iter().cloned().collect(),

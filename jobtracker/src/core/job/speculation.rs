@@ -15,7 +15,8 @@ const INTERVAL_MS: u64 = 500;
 const MIN_GAIN_MS: u64 = 2_000;
 
 impl Job {
-    pub fn speculate(&mut self, cluster: &mut Cluster) {
+    /// `room` is how many more slots the job may hold.
+    pub fn speculate(&mut self, room: u32, cluster: &mut Cluster) {
         if self.ending.is_some() {
             return;
         }
@@ -39,9 +40,10 @@ impl Job {
             }
         }
         stragglers.sort_unstable();
-        let allowed = usize::max(attempts / 10, 4).saturating_sub(paired / 2);
+        let allowed = usize::max(attempts / 10, 4).saturating_sub(paired / 2).min(room as usize);
         for (_, task, slow) in stragglers.into_iter().take(allowed) {
             let other = (cluster.trackers.with_free_slots())
+                .filter(|&tracker| cluster.trackers[tracker].can_fit(self.task_mb(kind)))
                 .find(|&tracker| tracker != slow && !self.avoids(task, tracker, cluster));
             if let Some(tracker) = other {
                 log::info!(

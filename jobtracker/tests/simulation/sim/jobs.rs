@@ -16,6 +16,7 @@ pub struct Shape {
     splits: Vec<Split>,
     reduces: u32,
     settings: Settings,
+    user: String,
     /// Each attempt at a map gives other output.
     pub(super) is_random: bool,
     /// These tasks always fail, and every task does on this tracker.
@@ -45,6 +46,10 @@ impl Shape {
     pub fn set(mut self, name: &str, value: impl std::fmt::Display) -> Self {
         self.settings.set(name, value);
         self
+    }
+
+    pub fn by(self, user: &str) -> Self {
+        Self { user: user.into(), ..self }
     }
 
     pub fn with_random_maps(self) -> Self {
@@ -90,7 +95,7 @@ impl Sim {
             staging_root: None,
         };
         let spec =
-            JobSpec { brief: brief.into(), user: String::new(), splits: shape.splits.clone() };
+            JobSpec { brief: brief.into(), user: shape.user.clone(), splits: shape.splits.clone() };
         let job = Job {
             shape,
             spec: spec.clone(),

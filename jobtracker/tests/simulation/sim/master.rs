@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use millrun::model::JobId;
-use millrun_jobtracker::core::{Core, Effect, Entry, Event, Time};
+use millrun_jobtracker::core::{Core, Effect, Entry, Event, Rules, Time};
+use millrun_protocol::command::Command;
 use millrun_protocol::heartbeat::{BeatReply, Heartbeat, TrackerId};
-use millrun_protocol::report::JobReport;
+use millrun_protocol::report::{ClusterStatus, JobReport};
 use millrun_protocol::rpc::MAX_HOLD;
 use rand::Rng;
 
@@ -15,6 +16,7 @@ use super::{Connection, Happening, Sim, TRACKER_EXPIRY};
 pub struct Master {
     pub epoch: u64,
     core: Option<Core>,
+    rules: Rules,
     open_beats: BTreeMap<TrackerId, (u64, Connection)>,
     /// The latest beat on each connection.
     callers: BTreeMap<Connection, (TrackerId, u64)>,
@@ -42,6 +44,10 @@ impl Master {
         self.core.as_ref()?.report(job)
     }
 
+    pub fn core(&self) -> &Core {
+        self.core.as_ref().expect("the master is up")
+    }
+
     pub fn has_stored(&self, job: JobId) -> bool {
         self.journals.contains_key(&job) || self.history.iter().any(|it| it.job.id == job)
     }
@@ -57,14 +63,30 @@ impl Sim {
             return;
         }
         self.master.epoch += 1;
-        self.master.core = Some(Core::new(self.master.epoch, TRACKER_EXPIRY));
+        self.master.core = Some(Core::new(self.now, self.master.epoch, TRACKER_EXPIRY));
         let history = self.master.history.iter().cloned().map(Event::Remember);
         let journals = self.master.journals.iter();
         let jobs =
             journals.map(|(id, it)| Event::Recover(self.jobs[id].spec.clone(), it.entries.clone()));
-        for event in history.chain(jobs).collect::<Vec<_>>() {
+        let rules = [Event::Configure(self.master.rules.clone())];
+        for event in rules.into_iter().chain(history).chain(jobs).collect::<Vec<_>>() {
             self.tell_master(event);
         }
+    }
+
+    /// `queues` is JSON, with the keys of the JobTracker's file.
+    pub fn configure(&mut self, queues: &str) {
+        self.master.rules.queues = serde_json::from_str(queues).unwrap();
+        self.master.rules.check().unwrap();
+        self.tell_master(Event::Configure(self.master.rules.clone()));
+    }
+
+    pub fn command(&mut self, command: Command) {
+        self.tell_master(Event::Command(command));
+    }
+
+    pub fn status(&self) -> ClusterStatus {
+        self.master.core().status()
     }
 
     /// As `kill -9` does. The journal is whole.
@@ -116,7 +138,7 @@ impl Sim {
                 self.check_end(&report);
                 self.job(report.job.id).end = Some(report.clone());
             }
-            Effect::Forget(_) | Effect::Log(_) => {}
+            Effect::Record(_) | Effect::Log(_) => {}
             Effect::Reply { tracker, beat, reply } => {
                 self.check_reply(&reply);
                 self.answer(tracker, beat, reply);

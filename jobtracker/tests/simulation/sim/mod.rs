@@ -71,7 +71,7 @@ pub struct Sim {
 }
 
 impl Sim {
-    /// Each tracker is written `NAME`, `NAME/RACK` or `NAME/RACK/SLOTS`.
+    /// Each tracker is written `NAME/RACK/SLOTS/MEGABYTES`, or the start of that.
     pub fn new(seed: u64, trackers: &[&str]) -> Self {
         let mut sim = Self {
             now: 0,

@@ -41,7 +41,10 @@ impl Node {
         let mut fields = text.split('/').map(String::from);
         let (name, rack) = (fields.next().unwrap(), fields.next().unwrap_or_default());
         let slots = fields.next().map_or(1, |slots| slots.parse().unwrap());
-        let info = TrackerInfo { name, rack, slots, shuffle_address: String::new() };
+        let memory_mb = fields.next().map_or(8_192, |mb| mb.parse().unwrap());
+        let shuffle_address = String::new();
+        let info =
+            TrackerInfo { name, rack, slots, memory_mb, takes_any_task: false, shuffle_address };
         Self { info, is_unplugged: false, is_shuffle_hung: false, process: None }
     }
 

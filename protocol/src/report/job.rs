@@ -1,11 +1,8 @@
-//! What the JobTracker tells clients. `millrun job --json` prints these, and history stores them.
-
-use std::fmt;
+//! A job's state, progress and failures.
 
 use millrun::model::{AttemptId, Counters, JobId};
 use serde::{Deserialize, Serialize};
 
-use crate::heartbeat::Log;
 use crate::job::Priority;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,17 +25,13 @@ impl JobState {
     }
 }
 
-impl fmt::Display for JobState {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{self:?}").to_lowercase())
-    }
-}
-
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct JobSummary {
     pub id: JobId,
     pub name: String,
     pub user: String,
+    #[serde(default)]
+    pub queue: String,
     pub priority: Priority,
     pub state: JobState,
     /// Milliseconds since 1970.
@@ -81,19 +74,4 @@ pub struct AttemptFailure {
     pub status: String,
     /// The last lines that it printed.
     pub log_tail: String,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct AttemptLog {
-    pub attempt: AttemptId,
-    pub tracker: String,
-    pub outcome: String,
-    pub log: Log,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct LogPage {
-    /// Empty after the last.
-    pub logs: Vec<AttemptLog>,
-    pub next_offset: u64,
 }

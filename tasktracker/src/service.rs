@@ -1,14 +1,16 @@
-//! Serves this tracker's map output to other trackers.
+//! Serves this tracker's map output to other trackers, and live logs to the JobTracker.
 
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
 use anyhow::Result;
-use millrun_protocol::data::{DataConnection, FetchRequest, SegmentHeader};
+use millrun::model::AttemptId;
+use millrun_protocol::data::{DataConnection, SegmentHeader, TrackerRequest};
 use millrun_protocol::net::{Endpoint, Listener};
 use tokio::task::{JoinSet, block_in_place};
 use tokio_util::task::AbortOnDropHandle;
 
+use crate::shuffle;
 use crate::site::Site;
 
 /// Stops when dropped.
@@ -42,21 +44,36 @@ impl Service {
 
 async fn serve(mut listener: Listener, site: Arc<Site>) {
     let mut connections = JoinSet::new();
-    while let Some(incoming) = listener.accept().await {
+    loop {
+        let incoming = listener.accept().await;
         while connections.try_join_next().is_some() {}
         let site = site.clone();
         connections.spawn(async move {
             if let Err(error) = answer(DataConnection::new(incoming.stream), &site).await {
-                log::info!("a reduce did not take all of its input: {error:#}");
+                log::info!("a transfer ended early: {error:#}");
             }
         });
     }
 }
 
 async fn answer(mut connection: DataConnection, site: &Site) -> Result<()> {
-    let FetchRequest { partition, maps } = connection.receive().await?;
+    match connection.receive().await? {
+        TrackerRequest::Fetch { partition, maps } => {
+            send_segments(&mut connection, site, partition, maps).await?;
+        }
+        TrackerRequest::Logs(request) => connection.send(&site.live_logs.read(&request)).await?,
+    }
+    Ok(connection.flush().await?)
+}
+
+async fn send_segments(
+    connection: &mut DataConnection,
+    site: &Site,
+    partition: u32,
+    maps: Vec<AttemptId>,
+) -> Result<()> {
     for map in maps {
-        match block_in_place(|| super::find(&site.disks, map, partition)) {
+        match block_in_place(|| shuffle::find(&site.disks, map, partition)) {
             Ok((_, file, extent)) => {
                 connection.send(&SegmentHeader::Ok((extent.len, extent.digest))).await?;
                 connection.send_file(&file, extent.offset, extent.len).await?;
@@ -64,5 +81,5 @@ async fn answer(mut connection: DataConnection, site: &Site) -> Result<()> {
             Err(cause) => connection.send(&SegmentHeader::Err(cause)).await?,
         }
     }
-    Ok(connection.flush().await?)
+    Ok(())
 }

@@ -1,52 +1,35 @@
 //! The trackers that the master knows, indexed so that no event has to scan them.
 
+mod roster;
+mod tracker;
+
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::Index;
 
-use millrun::model::JobId;
-use millrun_protocol::heartbeat::{Action, BeatReply, TrackerId, TrackerInfo};
+use millrun_protocol::command::Duty;
+use millrun_protocol::heartbeat::{Action, BeatReply, Condition, TrackerId, TrackerInfo};
+use millrun_protocol::report::{TrackerState, TrackerStatus};
 
-use super::{Effect, Time};
+pub use self::tracker::Tracker;
+use super::Effect;
+
+/// How many trackers that have gone are still listed.
+const MAX_LOST: usize = 1_000;
 
 /// How many jobs that went on to succeed must shun a tracker before all jobs do.
 const SHUNS_TO_BLACKLIST: u32 = 4;
 
-pub struct Tracker {
-    pub info: TrackerInfo,
-    pub last_beat: u64,
-    /// When it is given up, unless it beats first.
-    pub expires: Time,
-    /// When its earliest expiry timer fires.
-    pub next_check: Time,
-    /// The jobs that it has tasks or files of.
-    pub jobs: BTreeSet<JobId>,
-    is_connected: bool,
-    sickness: Option<String>,
-    busy_slots: u32,
-    is_in_line: bool,
-    shuns: u32,
-    /// Actions that it has not confirmed, and how many came before them.
-    outbox: VecDeque<Action>,
-    confirmed: u64,
-    /// The beat that waits for a reply, and whether it may wait on with nothing to send.
-    open_beat: Option<(u64, bool)>,
-}
-
-impl Tracker {
-    pub fn is_connected(&self) -> bool {
-        self.is_connected
-    }
-
-    fn is_usable(&self) -> bool {
-        self.is_connected && self.sickness.is_none()
-    }
-}
-
 #[derive(Default)]
 pub struct Trackers {
     all: BTreeMap<TrackerId, Tracker>,
-    /// Connected and healthy.
+    /// Connected, healthy and at work.
     usable: BTreeSet<TrackerId>,
+    /// The usable ones' slots, and the largest task that each takes.
+    slots: u32,
+    sizes: BTreeSet<(u64, TrackerId)>,
+    /// By name, for those that are not to work as usual.
+    duties: BTreeMap<String, Duty>,
+    lost: BTreeMap<String, TrackerStatus>,
     by_name: BTreeMap<String, BTreeSet<TrackerId>>,
     by_rack: BTreeMap<String, BTreeSet<TrackerId>>,
     blacklisted: BTreeSet<TrackerId>,
@@ -77,21 +60,9 @@ impl Trackers {
         let tracker = self.all.entry(id).or_insert_with(|| {
             self.by_name.entry(info.name.clone()).or_default().insert(id);
             self.by_rack.entry(info.rack.clone()).or_default().insert(id);
-            Tracker {
-                info,
-                last_beat: 0,
-                expires: 0,
-                next_check: Time::MAX,
-                jobs: BTreeSet::new(),
-                is_connected: false,
-                sickness: None,
-                busy_slots: 0,
-                is_in_line: false,
-                shuns: 0,
-                outbox: VecDeque::new(),
-                confirmed: 0,
-                open_beat: None,
-            }
+            self.lost.remove(&info.name);
+            let duty = self.duties.get(&info.name).copied().unwrap_or_default();
+            Tracker::new(info, duty)
         });
         tracker.outbox.clear();
         tracker.confirmed = 0;
@@ -109,34 +80,61 @@ impl Trackers {
         self.last_heard = Some(id);
     }
 
-    /// Returns whether that changes if the tracker can be given tasks.
-    pub fn set_condition(
-        &mut self,
-        id: TrackerId,
-        is_connected: bool,
-        sickness: Option<String>,
-    ) -> bool {
-        let Some(tracker) = self.all.get_mut(&id) else { return false };
-        if is_connected && tracker.sickness != sickness {
-            match &sickness {
-                Some(cause) => log::warn!("tracker {} is unhealthy: {cause}", tracker.info.name),
-                None => log::info!("tracker {} is healthy again", tracker.info.name),
+    /// `None` if its connection has closed. Returns whether that changes if it can be given tasks.
+    pub fn set_condition(&mut self, id: TrackerId, condition: Option<Condition>) -> bool {
+        self.change(id, |tracker| {
+            tracker.is_connected = condition.is_some();
+            let Some(new) = condition else { return };
+            let (name, old) = (&tracker.info.name, &tracker.condition);
+            match &new.sickness {
+                same if *same == old.sickness => {}
+                Some(cause) => log::warn!("tracker {name} is unhealthy: {cause}"),
+                None => log::info!("tracker {name} is healthy again"),
             }
-            tracker.sickness = sickness;
-        }
-        tracker.is_connected = is_connected;
-        if tracker.is_usable() { self.usable.insert(id) } else { self.usable.remove(&id) }
+            if new.is_leaving && !old.is_leaving {
+                log::info!("tracker {name} is draining, and will then stop");
+            }
+            tracker.condition = new;
+        })
     }
 
-    pub fn remove(&mut self, id: TrackerId) {
-        let Some(Tracker { info, .. }) = self.all.remove(&id) else { return };
+    /// Keeps the indexes of usable trackers true. Returns whether they changed.
+    fn change(&mut self, id: TrackerId, change: impl FnOnce(&mut Tracker)) -> bool {
+        let Some(tracker) = self.all.get_mut(&id) else { return false };
+        let was_usable = tracker.is_usable();
+        change(tracker);
+        let size = (tracker.largest_task_mb(), id);
+        match (was_usable, tracker.is_usable()) {
+            (false, true) => {
+                self.slots = self.slots.wrapping_add(tracker.info.slots);
+                self.sizes.insert(size) & self.usable.insert(id)
+            }
+            (true, false) => {
+                self.slots = self.slots.wrapping_sub(tracker.info.slots);
+                self.sizes.remove(&size) & self.usable.remove(&id)
+            }
+            _ => false,
+        }
+    }
+
+    pub fn remove(&mut self, id: TrackerId, cause: &str) {
+        self.set_condition(id, None);
+        let Some(tracker) = self.all.remove(&id) else { return };
+        let (state, note) = (TrackerState::Lost, Some(cause.into()));
+        let status = TrackerStatus { state, note, ..tracker.status(false, false) };
+        let info = tracker.info;
         for (index, key) in [(&mut self.by_name, info.name), (&mut self.by_rack, info.rack)] {
             if index.get_mut(&key).is_some_and(|ids| ids.remove(&id) && ids.is_empty()) {
                 index.remove(&key);
             }
         }
-        self.usable.remove(&id);
         self.blacklisted.remove(&id);
+        if !self.by_name.contains_key(&status.name) {
+            if self.lost.len() == MAX_LOST {
+                self.lost.pop_first();
+            }
+            self.lost.insert(status.name.clone(), status);
+        }
     }
 
     pub fn send(&mut self, id: TrackerId, action: Action) {
@@ -163,12 +161,27 @@ impl Trackers {
         self.all.get(&id).is_some_and(|it| it.is_usable() && it.busy_slots < it.info.slots)
     }
 
-    pub fn occupy_slot(&mut self, id: TrackerId) {
-        self.all.entry(id).and_modify(|tracker| tracker.busy_slots += 1);
+    /// Of the trackers that take tasks.
+    pub fn slots(&self) -> u32 {
+        self.slots
     }
 
-    pub fn release_slot(&mut self, id: TrackerId) {
-        self.all.entry(id).and_modify(|tracker| tracker.busy_slots -= 1);
+    pub fn largest_task_mb(&self) -> Option<u64> {
+        self.sizes.last().map(|&(size, _)| size)
+    }
+
+    pub fn occupy_slot(&mut self, id: TrackerId, memory_mb: u64) {
+        self.all.entry(id).and_modify(|tracker| {
+            tracker.busy_slots += 1;
+            tracker.reserved_mb += memory_mb;
+        });
+    }
+
+    pub fn release_slot(&mut self, id: TrackerId, memory_mb: u64) {
+        self.all.entry(id).and_modify(|tracker| {
+            tracker.busy_slots -= 1;
+            tracker.reserved_mb -= memory_mb;
+        });
         self.ask_for_work(id);
     }
 
@@ -212,10 +225,10 @@ impl Trackers {
         last_heard.into_iter().chain(self.usable.iter().copied())
     }
 
-    /// Whether there is a usable tracker besides `these`.
-    pub fn has_others<'a>(&self, these: impl Iterator<Item = &'a TrackerId>) -> bool {
-        let usable: BTreeSet<_> = these.filter(|id| self.usable.contains(id)).collect();
-        usable.len() < self.usable.len()
+    /// Whether a usable tracker besides `these` is large enough for a task.
+    pub fn has_others<'a>(&self, these: impl Iterator<Item = &'a TrackerId>, task_mb: u64) -> bool {
+        let these: BTreeSet<_> = these.collect();
+        self.sizes.range((task_mb, TrackerId(0))..).any(|(_, id)| !these.contains(id))
     }
 
     pub fn named(&self, name: &str) -> impl Iterator<Item = &Tracker> {
@@ -224,18 +237,6 @@ impl Trackers {
 
     pub fn has_rack(&self, rack: &str) -> bool {
         self.by_rack.contains_key(rack)
-    }
-
-    /// Why no task can start, if no tracker is usable.
-    pub fn outage(&self) -> Option<String> {
-        self.usable.is_empty().then(|| {
-            match self.all.values().find_map(|it| Some((&it.info.name, it.sickness.as_ref()?))) {
-                Some((name, cause)) => format!("no TaskTracker is healthy ({name}: {cause})"),
-                None => {
-                    "no TaskTracker is connected\nhelp: start one with `millrun tasktracker`".into()
-                }
-            }
-        })
     }
 
     pub fn blacklisted(&self) -> &BTreeSet<TrackerId> {

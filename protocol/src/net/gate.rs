@@ -1,0 +1,99 @@
+//! Accepts connections so that strangers cannot crowd members out.
+
+use std::collections::VecDeque;
+use std::net::SocketAddr;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow};
+use socket2::{SockRef, TcpKeepalive};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::task::JoinSet;
+
+use super::HANDSHAKE_PATIENCE;
+
+/// Callers that have yet to prove themselves. One more ends the oldest, since a member is quick.
+const MAX_STRANGERS: usize = 512;
+
+/// A whole cluster calls at once when its JobTracker restarts.
+const BACKLOG: u32 = 4_096;
+
+/// After this, a peer whose machine has gone is probed, and soon given up.
+const KEEPALIVE: Duration = Duration::from_secs(60);
+
+pub async fn listen(address: &str) -> std::io::Result<TcpListener> {
+    let mut outcome = Err(std::io::ErrorKind::AddrNotAvailable.into());
+    for address in tokio::net::lookup_host(address).await? {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() };
+        outcome = socket.and_then(|socket| {
+            socket.set_reuseaddr(true)?;
+            socket.bind(address)?;
+            socket.listen(BACKLOG)
+        });
+        if outcome.is_ok() {
+            break;
+        }
+    }
+    outcome
+}
+
+/// Runs `greet` on each connection, and `admit` on what that gives in time.
+pub async fn keep<Never, T: Send + 'static, Greeting>(
+    socket: TcpListener,
+    greet: impl Fn(TcpStream) -> Greeting,
+    admit: impl Fn(T),
+) -> Never
+where
+    Greeting: Future<Output = Result<T>> + Send + 'static,
+{
+    let mut greetings = JoinSet::new();
+    let mut oldest_first = VecDeque::new();
+    loop {
+        let accepted = tokio::select! {
+            biased;
+            Some(greeted) = greetings.join_next() => {
+                greeted.into_iter().flatten().for_each(&admit);
+                continue;
+            }
+            accepted = socket.accept() => accepted,
+        };
+        let (stream, peer) = match accepted {
+            Ok(accepted) => accepted,
+            Err(cause) => {
+                // Most likely out of descriptors, which takes a moment to pass.
+                log::warn!("cannot accept a connection: {cause}");
+                tokio::time::sleep(Duration::from_millis(100)).await;
+                continue;
+            }
+        };
+        let probes = TcpKeepalive::new().with_time(KEEPALIVE).with_interval(KEEPALIVE / 6);
+        // Either fails only on a connection that has already closed.
+        let _ = SockRef::from(&stream).set_tcp_keepalive(&probes).and(stream.set_nodelay(true));
+        let greeting = tokio::time::timeout(HANDSHAKE_PATIENCE, greet(stream));
+        oldest_first.push_back(greetings.spawn(async move {
+            let outcome = greeting.await.unwrap_or_else(|_| Err(anyhow!("it stayed silent")));
+            outcome.inspect_err(|error| log_refusal(peer, error)).ok()
+        }));
+        if oldest_first.len() > MAX_STRANGERS {
+            oldest_first.retain(|greeting| !greeting.is_finished());
+        }
+        if oldest_first.len() > MAX_STRANGERS {
+            oldest_first.pop_front().inspect(|oldest| oldest.abort());
+        }
+    }
+}
+
+/// A flood of callers must not fill the log.
+fn log_refusal(peer: SocketAddr, error: &anyhow::Error) {
+    const MAX_A_MINUTE: u32 = 20;
+    static WINDOW: Mutex<Option<(Instant, u32)>> = Mutex::new(None);
+    let mut window = WINDOW.lock().expect("nothing panics under this lock");
+    window.take_if(|(start, _)| start.elapsed().as_secs() >= 60);
+    let (_, refusals) = window.get_or_insert_with(|| (Instant::now(), 0));
+    *refusals = refusals.saturating_add(1);
+    match *refusals {
+        ..MAX_A_MINUTE => log::warn!("refused a connection from {peer}: {error:#}"),
+        MAX_A_MINUTE => log::warn!("refused {peer} too; more in this minute are not logged"),
+        _ => {}
+    }
+}
