@@ -10,12 +10,15 @@ macro_rules! say {
 
 mod builtin;
 mod bundle;
+mod cluster;
 mod daemons;
 mod embedded;
 mod fs;
 mod jobs;
 mod master;
+mod queues;
 mod render;
+mod reporting;
 mod shims;
 mod submit;
 
@@ -24,11 +27,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use millrun::runner::ExitStatus;
 use rustix::process::{Resource, getrlimit, setrlimit};
 
 use self::builtin::Builtin;
+use self::reporting::unless_unread;
 use self::submit::Source;
 
 /// MapReduce over files, on this machine or on a cluster.
@@ -48,8 +52,12 @@ enum Command {
         #[arg(short, long)]
         output: PathBuf,
     },
-    /// Lists, inspects and kills a cluster's jobs
+    /// Lists, inspects and steers a cluster's jobs
     Job(jobs::Arguments),
+    /// Shows a cluster's queues
+    Queue(queues::Arguments),
+    /// Starts, inspects and steers a cluster
+    Cluster(cluster::Arguments),
     /// Lists, copies and removes files, with the verbs of `hadoop fs`
     Fs,
     /// Writes a Hadoop home whose commands run Millrun, for mrjob, Luigi and scripts
@@ -58,10 +66,16 @@ enum Command {
     #[command(hide = true)]
     RunShim,
     /// Runs a cluster's master
-    Jobtracker(daemons::JobTrackerArguments),
+    Jobtracker,
     /// Runs one of a cluster's workers
-    Tasktracker(daemons::TaskTrackerArguments),
+    Tasktracker,
+    /// Prints a script that teaches a shell to complete millrun's commands
+    Completions { shell: clap_complete::Shell },
 }
+
+/// What follows these commands is a job's to parse, is in Hadoop's syntax, or adds to a file.
+const PARSE_THEIR_OWN: [&str; 7] =
+    ["streaming", "example", "submit", "fs", "run-shim", "jobtracker", "tasktracker"];
 
 fn main() -> ExitCode {
     let args: Vec<OsString> = std::env::args_os().collect();
@@ -77,18 +91,14 @@ fn main() -> ExitCode {
 fn run(mut args: Vec<OsString>) -> Result<ExitCode> {
     if let [_, help, command] = &mut args[..]
         && help == "help"
-        && ["streaming", "example", "submit", "fs"].iter().any(|it| command == it)
+        && PARSE_THEIR_OWN.iter().any(|it| command == it)
     {
         // These print their own.
         *help = std::mem::replace(command, "--help".into());
     }
-    // What follows these commands is a job's to parse, or is in Hadoop's syntax.
-    let unparsed = ["streaming", "example", "submit", "fs", "run-shim"];
-    let is_unparsed = args.get(1).is_some_and(|name| unparsed.iter().any(|it| name == it));
+    let is_unparsed = args.get(1).is_some_and(|name| PARSE_THEIR_OWN.iter().any(|it| name == it));
     let job_args = if is_unparsed { args.split_off(2) } else { Vec::new() };
-    let command = Command::parse_from(
-        args.into_iter().map(|it| if it == "-jt" { "--jobtracker".into() } else { it }),
-    );
+    let command = Command::parse_from(spelled_out(args));
     if matches!(command, Command::RunShim) {
         return match shims::run(&job_args)? {
             shims::Outcome::Done(code) => Ok(code),
@@ -101,7 +111,7 @@ fn run(mut args: Vec<OsString>) -> Result<ExitCode> {
     {
         return Ok(code);
     }
-    let is_daemon = matches!(command, Command::Jobtracker(_) | Command::Tasktracker(_));
+    let is_daemon = matches!(command, Command::Jobtracker | Command::Tasktracker);
     start_logging(if is_daemon { "info" } else { "error" });
     raise_open_file_limit();
 
@@ -123,14 +133,32 @@ fn run(mut args: Vec<OsString>) -> Result<ExitCode> {
             Command::Shims(arguments) => shims::write(arguments),
             Command::RunShim => unreachable!("it has become another command"),
             Command::Bundle { dir, output } => bundle::write(&dir, &output),
-            Command::Job(arguments) => jobs::run(arguments).await,
-            Command::Jobtracker(arguments) => daemons::jobtracker(arguments).await,
-            Command::Tasktracker(arguments) => daemons::tasktracker(arguments).await,
+            Command::Job(arguments) => unless_unread(jobs::run(arguments).await),
+            Command::Queue(arguments) => unless_unread(queues::run(arguments).await),
+            Command::Cluster(arguments) => unless_unread(cluster::run(arguments).await),
+            Command::Jobtracker => daemons::jobtracker::run(spelled_out(job_args)).await,
+            Command::Tasktracker => daemons::tasktracker::run(spelled_out(job_args)).await,
+            Command::Completions { shell } => unless_unread(print_completions(shell)),
         }
         .map(|()| ExitCode::SUCCESS)
     });
     runtime.shutdown_background();
     outcome
+}
+
+/// Hadoop's `-jt` is no option that clap can parse.
+fn spelled_out(args: Vec<OsString>) -> Vec<OsString> {
+    args.into_iter().map(|it| if it == "-jt" { "--jobtracker".into() } else { it }).collect()
+}
+
+fn print_completions(shell: clap_complete::Shell) -> Result<()> {
+    use daemons::config::describe;
+    let mut command = Command::command()
+        .mut_subcommand("jobtracker", describe::<daemons::jobtracker::Arguments>)
+        .mut_subcommand("tasktracker", describe::<daemons::tasktracker::Arguments>);
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut command, "millrun", &mut script);
+    Ok(std::io::Write::write_all(&mut std::io::stdout(), &script)?)
 }
 
 /// `MILLRUN_LOG` sets the level. Libraries stay quiet unless it names them.

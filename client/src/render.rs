@@ -2,6 +2,8 @@
 
 use std::fmt::{self, Display};
 
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use millrun::model::Counters;
 use millrun_protocol::report::{AttemptFailure, AttemptLog, JobSummary, TaskCounts};
 
@@ -27,6 +29,32 @@ pub fn progress(job: &JobSummary) -> String {
 
 pub fn seconds(ms: u64) -> String {
     format!("{:.2} s", ms as f64 / 1e3)
+}
+
+/// In this machine's time zone.
+pub fn moment(ms: u64) -> String {
+    let moment = Timestamp::from_millisecond(ms as i64).unwrap_or_default();
+    TimeZone::system().to_datetime(moment).strftime("%Y-%m-%d %H:%M:%S").to_string()
+}
+
+/// A column whose heading starts with `>` is aligned to the right. Cells stay text, on one line.
+pub fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
+    let rows = rows.map(|row| row.map(|it| printable(&it.replace(['\n', '\t'], " ")).to_string()));
+    let headings = header.map(|heading| heading.trim_start_matches('>').to_owned());
+    let rows: Vec<_> = [headings].into_iter().chain(rows).collect();
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
+    let widths: [_; N] = std::array::from_fn(|column| width(column).unwrap_or(0).min(80));
+    let line = |row: &[String; N]| {
+        let cells = row.iter().zip(widths).zip(header).map(|((cell, width), heading)| {
+            if heading.starts_with('>') {
+                format!("{cell:>width$}")
+            } else {
+                format!("{cell:width$}")
+            }
+        });
+        cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
+    };
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
 /// In Hadoop's layout, which its clients parse.

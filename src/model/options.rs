@@ -59,6 +59,7 @@ pub struct GenericOptions {
     pub jobtracker: Option<String>,
     pub secret_file: Option<PathBuf>,
     pub resume: bool,
+    pub detach: bool,
     /// What is left for the job itself.
     pub rest: Vec<OsString>,
 }
@@ -93,6 +94,7 @@ impl GenericOptions {
                 "-jt" | "--jobtracker" => options.jobtracker = Some(value()?),
                 "--secret-file" => options.secret_file = Some(value()?.into()),
                 "--resume" => options.resume = true,
+                "--detach" => options.detach = true,
                 "--" => options.rest.extend([arg].into_iter().chain(args.by_ref())),
                 _ => options.rest.push(arg),
             }

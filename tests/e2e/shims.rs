@@ -72,10 +72,29 @@ fn a_launch_script_runs_on_a_cluster_that_the_job_commands_then_ask() {
     assert_eq!(launch.stdout, expected);
 
     let (job, application) = (launch.job_id(), launch.job_id().replace("job", "application"));
-    for command in ["mapred job -list".into(), format!("yarn application -status {application}")] {
+    for command in
+        ["mapred job -list all".into(), format!("yarn application -status {application}")]
+    {
         let report = run(&command).succeeded().stdout;
         assert!(report.contains(&job) && report.contains("succeeded"), "{report}");
     }
+    let group = "org.apache.hadoop.mapreduce.JobCounter";
+    let cases = [
+        (format!("mapred job -events {job} 0 1"), "_s_000000_0".to_owned()),
+        (format!("mapred job -list-attempt-ids {job} REDUCE completed"), "_r_000000_0".into()),
+        (format!("mapred job -history {job}"), "Slowest attempts".into()),
+        (
+            format!("mapred job -counter {job} {group} TOTAL_LAUNCHED_MAPS"),
+            format!("{}\n", launch.counter("Launched map tasks")),
+        ),
+        ("mapred queue -info default -showJobs".into(), "fifo".into()),
+        ("mapred job -list-active-trackers".into(), "birch".into()),
+    ];
+    for (command, expected) in cases {
+        assert!(run(&command).succeeded().stdout.contains(&expected), "{command}");
+    }
+    assert!(!run("mapred job -list").succeeded().stdout.contains(&job));
+    run(&format!("mapred job -set-priority {job} HIGH")).failed_saying(&["already succeeded"]);
 }
 
 #[test]

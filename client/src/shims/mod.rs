@@ -3,6 +3,7 @@
 //! `home` writes scripts that run `millrun run-shim`. That does a file command itself, and turns
 //! any other into one of Millrun's own.
 
+mod admin;
 mod home;
 pub mod log;
 mod paths;
@@ -14,8 +15,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, ExitCode};
 
-use anyhow::{Context, Result, bail, ensure};
-use millrun::model::JobId;
+use anyhow::{Result, bail, ensure};
 
 pub use self::home::{Arguments, write};
 pub use self::running::Running;
@@ -67,24 +67,19 @@ pub fn run(args: &[OsString]) -> Result<Outcome> {
         }
         ("mapred", ["streaming", ..]) => streaming(stand_in()?, &args[1..]),
         ("hadoop" | "mapred", ["job", "-kill", id])
-        | ("yarn", ["application" | "app", "-kill", id]) => {
-            let job = job_id(id)?;
-            if Running::kill(job)? { print(&format!("Killed {job}")) } else { job_verb("kill", id) }
+        | ("yarn", ["application" | "app", "-kill", id])
+            if Running::kill(admin::job_id(id)?)? =>
+        {
+            print(&format!("Killed {}", admin::job_id(id)?))
         }
-        ("hadoop" | "mapred", ["job", "-status", id])
-        | ("yarn", ["application" | "app", "-status", id]) => job_verb("status", id),
-        ("hadoop" | "mapred", ["job", "-logs", id]) | ("yarn", ["logs", "-applicationId", id]) => {
-            job_verb("logs", id)
-        }
-        ("hadoop" | "mapred", ["job", "-list"] | ["job", "-list", "all"])
-        | ("yarn", ["application" | "app", "-list"]) => {
-            Ok(Outcome::Become(vec!["job".into(), "list".into()]))
-        }
-        _ => bail!(
-            "Millrun's shims cannot do `{}`\nhelp: they have these commands:\n{}",
-            [&[&*script], &words[..]].concat().join(" "),
-            include_str!("usage.txt").trim_end()
-        ),
+        _ => match admin::translate(&script, &words)? {
+            Some(args) => Ok(Outcome::Become(args.into_iter().map(Into::into).collect())),
+            None => bail!(
+                "Millrun's shims cannot do `{}`\nhelp: they have these commands:\n{}",
+                [&[&*script], &words[..]].concat().join(" "),
+                include_str!("usage.txt").trim_end()
+            ),
+        },
     }
 }
 
@@ -114,13 +109,4 @@ fn streaming(stand_in: Option<StandIn>, args: &[OsString]) -> Result<Outcome> {
         None => args.to_vec(),
     };
     Ok(Outcome::Become(["streaming".into()].into_iter().chain(args).collect()))
-}
-
-fn job_verb(verb: &str, id: &str) -> Result<Outcome> {
-    Ok(Outcome::Become(vec!["job".into(), verb.into(), job_id(id)?.to_string().into()]))
-}
-
-fn job_id(text: &str) -> Result<JobId> {
-    let id = text.replacen("application_", "job_", 1).parse().ok();
-    id.with_context(|| format!("{text:?} is not the id of a job or an application"))
 }

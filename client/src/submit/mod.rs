@@ -46,6 +46,7 @@ usage: millrun submit BUNDLE-OR-PROGRAM [OPTIONS] [THE JOB'S ARGUMENTS]
   -fs URI                    the file system of plain input and output paths
   --jobtracker HOST:PORT     run on a cluster, not in this process
   --secret-file FILE         the cluster's secret
+  --detach                   on a cluster, print the job's id and do not wait for it
   --resume                   keep the finished stages and tasks of a run that failed";
 
 /// Hadoop Streaming's exit status for a job that could not be submitted.
@@ -82,8 +83,15 @@ async fn plan_and_run(
     mut settings: Settings,
     copies: &Arc<Copies>,
 ) -> Result<ExitCode> {
-    let GenericOptions { settings: given, mut cache, jobtracker, secret_file, resume, mut rest } =
-        options;
+    let GenericOptions {
+        settings: given,
+        mut cache,
+        jobtracker,
+        secret_file,
+        resume,
+        detach,
+        mut rest,
+    } = options;
     let interruptions = Interruptions::listen()?;
     let package = match (source, rest.first()) {
         (Source::Builtin(builtin), _) => Package::builtin(builtin, rest)?,
@@ -108,6 +116,9 @@ async fn plan_and_run(
     };
 
     settings = overlaid(&overlaid(&settings, &package.settings), &given);
+    if detach {
+        settings.set(settings::BACKGROUND, true);
+    }
     for file in &mut cache {
         file.location = file.location.clone().qualified(&settings)?;
     }
@@ -130,6 +141,11 @@ async fn plan_and_run(
         !resume || cluster.is_none() || outline.is_pipeline(),
         "--resume is for pipelines, and for jobs that run without a cluster\n\
          help: a cluster's job goes on without its client; see `millrun job list`"
+    );
+    ensure!(
+        !detach || cluster.is_some() && !outline.is_pipeline(),
+        "--detach is for single jobs on a cluster; any other needs its client\n\
+         help: leave it out, and run this command in the background"
     );
     let first = interruptions.guard(planner.plan(request.clone())).await??;
 

@@ -1,5 +1,6 @@
 //! Takes one stage from its plan to its end, or from where an earlier run left it.
 
+use std::io::Write;
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
@@ -164,6 +165,8 @@ impl Stage<'_> {
         let loan = Loan::new(&spec, entry.destination());
         if self.goes_on_alone(&spec.brief.context.settings)? {
             say!("The job goes on; `millrun job status {}` shows how far it is", entry.job);
+            // For scripts. The job is submitted, whether or not anybody reads this.
+            let _ = writeln!(std::io::stdout(), "{}", entry.job);
             if loan.is_needed() {
                 say!(
                     "warning: without this client, the job fails unless all workers see its local files"

@@ -7,6 +7,7 @@ use millrun::model::Location;
 use millrun::store::Creating;
 use millrun_protocol::data::{DataConnection, Receipt, StagingRequest, TransferError};
 use millrun_protocol::job::JobSpec;
+use millrun_protocol::limits;
 use millrun_protocol::net::Endpoint;
 use millrun_storage::stores;
 use tokio::task::block_in_place;
@@ -19,6 +20,9 @@ pub async fn stage(
     spec: JobSpec,
     parcels: &[&Parcel],
 ) -> std::io::Result<Result<()>> {
+    if let refusal @ Err(_) = limits::check_job(&spec) {
+        return Ok(refusal);
+    }
     let mut parcels = parcels;
     if let Some(dir) = spec.brief.staging_dir() {
         let put = block_in_place(|| put_in(&dir, std::mem::take(&mut parcels)));

@@ -75,10 +75,12 @@ impl Queues {
         }
     }
 
-    /// The queue for a job that asks for `wanted`.
-    pub fn name_for<'a>(&self, wanted: Option<&'a str>) -> &'a str {
+    /// The queue for a job that asks for `wanted`. As in Hadoop, `root.a.b` and `b` may name `a.b`.
+    pub fn name_for<'a>(&'a self, wanted: Option<&'a str>) -> &'a str {
         let wanted = wanted.filter(|_| !self.rules.queues.is_empty()).unwrap_or(DEFAULT_QUEUE);
-        wanted.strip_prefix("root.").unwrap_or(wanted)
+        let wanted = wanted.strip_prefix("root.").unwrap_or(wanted);
+        let named = self.names().filter(|name| name.rsplit('.').next() == Some(wanted));
+        named.exactly_one().unwrap_or(wanted)
     }
 
     /// Why one more job cannot join `name`.

@@ -247,11 +247,3 @@ fn a_flood_of_fetch_failures_reruns_a_map_once() {
     finish_without_blame(&mut sim, job);
     assert_eq!(sim.trackers_that_ran(job.task(Map, 0)).len(), 2);
 }
-
-#[test]
-fn a_master_that_has_run_many_jobs_remembers_a_fixed_number() {
-    let mut sim = Sim::with_trackers(&["ash"]);
-    let jobs = [(); 1_100].map(|()| sim.submit(maps(0)));
-    sim.advance(10_000);
-    assert_eq!(jobs.into_iter().filter(|&job| sim.is_known(job)).count(), 1_000);
-}

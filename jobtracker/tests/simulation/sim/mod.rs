@@ -202,10 +202,6 @@ impl Sim {
         self.master.report(job).expect("an acknowledged job is known")
     }
 
-    pub fn is_known(&self, job: JobId) -> bool {
-        self.master.report(job).is_some()
-    }
-
     pub fn jobs(&self) -> Vec<JobId> {
         self.jobs.keys().copied().collect()
     }

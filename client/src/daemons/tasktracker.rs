@@ -1,46 +1,31 @@
-//! `millrun jobtracker` and `millrun tasktracker`.
+//! `millrun tasktracker`.
 
+use std::ffi::OsString;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use millrun_jobtracker::JobTracker;
-use millrun_protocol::net::{Credentials, Endpoint, Listener};
+use millrun_protocol::net::{Credentials, Endpoint};
 use millrun_protocol::rpc::RETRY_PAUSE;
-use millrun_protocol::umbilical::ENV_SECRET_FILE;
-use millrun_storage::files;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::SignalKind;
+use tokio::sync::Notify;
 
-use crate::master::{self, ENV_JOBTRACKER};
+use super::{DEFAULT_RACK, Signals, config, cores, host_name};
+use crate::master;
 
-pub const DEFAULT_RACK: &str = "/default-rack";
-
+/// Runs one of a cluster's workers
 #[derive(Args)]
-pub struct JobTrackerArguments {
-    /// Where to accept clients and trackers. The address is also written to DIR/address
-    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:8021")]
-    listen: String,
-    /// For the journal, history and bundles. The first start writes DIR/secret
-    #[arg(long)]
-    dir: PathBuf,
-    /// How long a tracker may stay silent before its work is run again
-    #[arg(long, value_name = "SECONDS", default_value = "20")]
-    #[arg(value_parser = clap::value_parser!(u32).range(5..))]
-    tracker_expiry: u32,
-}
-
-#[derive(Args)]
-pub struct TaskTrackerArguments {
+pub struct Arguments {
     /// The master
-    #[arg(long, value_name = "HOST:PORT", env = ENV_JOBTRACKER)]
+    #[arg(long, value_name = "HOST:PORT")]
     jobtracker: String,
     /// For tasks' files and map output. Repeat it for each disk
     #[arg(long, required = true)]
     dir: Vec<PathBuf>,
     /// A copy of the JobTracker's DIR/secret
-    #[arg(long, value_name = "FILE", env = ENV_SECRET_FILE)]
+    #[arg(long, value_name = "FILE")]
     secret_file: PathBuf,
     /// What input splits call this host [default: its host name]
     #[arg(long)]
@@ -51,6 +36,9 @@ pub struct TaskTrackerArguments {
     /// How many tasks run at once [default: the number of cores]
     #[arg(long)]
     slots: Option<NonZeroU32>,
+    /// The memory for all tasks together [default: the machine's]
+    #[arg(long, value_name = "MB")]
+    memory_mb: Option<NonZeroU32>,
     /// Where to serve map output [default: a free port of the address that reaches the JobTracker]
     #[arg(long, value_name = "HOST:PORT")]
     listen: Option<String>,
@@ -63,33 +51,18 @@ pub struct TaskTrackerArguments {
     /// How often the health script runs and the disks are tried
     #[arg(long, value_name = "SECONDS", default_value = "10")]
     health_interval: NonZeroU32,
+    /// After SIGTERM, the longest that it waits for jobs to have no more need of it
+    #[arg(long, value_name = "SECONDS", default_value = "300")]
+    drain_timeout: u32,
 }
 
-pub async fn jobtracker(arguments: JobTrackerArguments) -> Result<()> {
-    let JobTrackerArguments { listen, dir, tracker_expiry } = arguments;
-    let stop = stop_signal()?;
-    let jobtracker = JobTracker::open(millrun_jobtracker::Config {
-        dir: dir.clone(),
-        is_one_of_many: false,
-        durable: true,
-        tracker_expiry: Duration::from_secs(tracker_expiry.into()),
-    })?;
-    let credentials = Credentials::load_or_create(&dir.join("secret"))?;
-    let (listener, address) = Listener::bind(&listen, credentials).await?;
-    files::replace(&dir.join("address"), format!("{address}\n").as_bytes(), false)?;
-    log::info!(
-        "listening on {address}; the cluster's secret is in {}",
-        dir.join("secret").display()
-    );
-    jobtracker.serve(listener, stop).await
-}
-
-pub async fn tasktracker(arguments: TaskTrackerArguments) -> Result<()> {
-    let mut stop = std::pin::pin!(stop_signal()?);
+pub async fn run(args: Vec<OsString>) -> Result<()> {
+    let (arguments, _) = config::resolve::<Arguments>("tasktracker", &args, &[])?;
+    let mut signals = Signals::listen()?;
     let address = master::check_address(arguments.jobtracker)?;
     tokio::select! {
         () = await_file(&arguments.secret_file) => {}
-        () = &mut stop => return Ok(()),
+        _ = signals.next() => return Ok(()),
     }
     let health_script = arguments.health_script.map(|script| {
         // Or a bare name would be looked up on PATH.
@@ -104,13 +77,23 @@ pub async fn tasktracker(arguments: TaskTrackerArguments) -> Result<()> {
         name,
         rack,
         slots: arguments.slots.map_or_else(cores, NonZeroU32::get),
-        memory_mb: None,
+        memory_mb: arguments.memory_mb.map(|mb| mb.get().into()),
         listen: arguments.listen,
         advertise: arguments.advertise,
         health_script: health_script.transpose()?,
         health_interval: Duration::from_secs(arguments.health_interval.get().into()),
     };
-    millrun_tasktracker::run(config, stop).await
+    let (drain, patience) = (Notify::new(), Duration::from_secs(arguments.drain_timeout.into()));
+    let stop = async {
+        if signals.next().await == SignalKind::terminate() {
+            log::info!("draining, for up to {patience:?}; another signal stops this tracker now");
+            drain.notify_one();
+            // Either way, it is time.
+            let _ = tokio::time::timeout(patience, signals.next()).await;
+        }
+        log::info!("stopping");
+    };
+    millrun_tasktracker::run_until_drained(config, drain.notified(), stop).await
 }
 
 /// A tracker in the wrong rack only gets less suitable tasks, so it starts in any case.
@@ -122,14 +105,6 @@ fn configured_rack(host: &str) -> String {
     rack.unwrap_or_else(|| DEFAULT_RACK.into())
 }
 
-pub fn host_name() -> String {
-    rustix::system::uname().nodename().to_string_lossy().into_owned()
-}
-
-pub fn cores() -> u32 {
-    std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32)
-}
-
 /// A tracker may start before the JobTracker has written the secret.
 async fn await_file(secret: &Path) {
     if matches!(secret.try_exists(), Ok(false)) {
@@ -138,16 +113,4 @@ async fn await_file(secret: &Path) {
     while matches!(secret.try_exists(), Ok(false)) {
         tokio::time::sleep(RETRY_PAUSE).await;
     }
-}
-
-fn stop_signal() -> Result<impl Future<Output = ()>> {
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-        log::info!("stopping");
-    })
 }
