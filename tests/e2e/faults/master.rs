@@ -33,7 +33,8 @@ fn after_a_restart_finished_tasks_stay_and_running_ones_are_adopted() {
     let listed = cluster.json("job list");
     let ids: Vec<_> = listed.as_array().unwrap().iter().map(|it| it["id"].clone()).collect();
     assert_eq!(ids, [earlier, job.clone(), later]);
-    assert_eq!(sandbox.list(format!("master/jobs/{job}")), ["report.json"], "it is compacted");
+    let kept = sandbox.list(format!("master/jobs/{job}"));
+    assert_eq!(kept, ["attempts", "report.json", "settings.json"], "it is compacted");
     cluster.assert_idle();
 }
 
