@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import provision
-from bench import cluster, cpu_share, faults, hdfs, report, s3
+from bench import cluster, cpu_share, faults, hdfs, pages, report, s3
 from bench.contestants import Contestant, GnuSort, Hadoop, Library, Millrun
 from bench.race import race
 from bench.workloads import DEFAULT_WORKLOADS, PYTHON_WORDCOUNT, WORKLOADS, Job, Workload, dataset
@@ -57,6 +57,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--millrun", metavar="PATH", help="time this binary; do not build one")
     parser.add_argument("--faults", action="store_true", help="time faults, and race nobody")
     parser.add_argument("--soak", action="store_true", help="run 10,000 tiny jobs on a cluster")
+    parser.add_argument("--pages", choices=["rush", "large-job"], help="time the web pages")
     store = parser.add_mutually_exclusive_group()
     store.add_argument("--s3", action="store_true", help="keep input and output on an S3 server")
     store.add_argument("--hdfs", action="store_true", help="keep them on HDFS, and race Hadoop")
@@ -97,6 +98,10 @@ def main() -> None:
     if options.soak:
         with cluster.started(millrun, HOME, faults.TRACKERS) as running:
             print(faults.soak(prepare(WORKLOADS["tiny"], millrun, 0), running))
+        return
+    if options.pages:
+        with cluster.started(millrun, HOME, faults.TRACKERS) as running:
+            print((pages.rush if options.pages == "rush" else pages.large_job)(running))
         return
     jobs = {name: prepare(WORKLOADS[name], millrun, options.size) for name in options.workloads}
     if options.faults:

@@ -21,6 +21,7 @@ mod render;
 mod reporting;
 mod shims;
 mod submit;
+mod web;
 
 use std::ffi::OsString;
 use std::path::PathBuf;

@@ -17,7 +17,8 @@ use clap::{Args, Parser, Subcommand};
 use millrun::Ready;
 use regex::bytes::Regex;
 
-/// Runs an example job. Each also takes -D NAME=VALUE, --jobtracker, --secret-file and --resume.
+/// Runs an example job. Each also takes -D NAME=VALUE, --jobtracker, --secret-file, --report and
+/// --resume.
 #[derive(Parser)]
 #[command(name = "millrun example", bin_name = "millrun example")]
 struct Arguments {

@@ -43,17 +43,28 @@ pub struct JobTracker {
     store: Store,
     config: Config,
     tuner: Tuner,
+    pages_url: Option<String>,
 }
 
 impl JobTracker {
     /// Takes the directory over from whichever JobTracker had it last.
     pub fn open(config: Config) -> Result<Self> {
-        Ok(Self { store: Store::open(&config)?, config, tuner: Arc::new(|| Ok(Tuning::default())) })
+        Ok(Self {
+            store: Store::open(&config)?,
+            config,
+            tuner: Arc::new(|| Ok(Tuning::default())),
+            pages_url: None,
+        })
     }
 
     /// `tuner` is asked at the start, and at each reload.
     pub fn tuned_by(self, tuner: impl Fn() -> Result<Tuning> + Send + Sync + 'static) -> Self {
         Self { tuner: Arc::new(tuner), ..self }
+    }
+
+    /// What to tell clients that ask where the pages are.
+    pub fn with_pages_at(self, pages_url: Option<String>) -> Self {
+        Self { pages_url, ..self }
     }
 
     /// Carries on with the stored jobs and serves `listener`, until `stop` or a failure of the disk.
@@ -64,7 +75,7 @@ impl JobTracker {
         let mut driving = std::pin::pin!(millrun_protocol::blocking(move || driver.run(tuning)));
         tokio::select! {
             outcome = &mut driving => return outcome,
-            () = server::serve(listener, inbox.clone(), layout, self.tuner) => {}
+            () = server::serve(listener, inbox.clone(), layout, self.tuner, self.pages_url) => {}
             () = stop => {}
         }
         inbox.stop();

@@ -8,7 +8,7 @@ use futures::StreamExt;
 use millrun::model::{AttemptId, JobId, Settings};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tarpc::client::RpcError;
+pub use tarpc::client::RpcError;
 pub use tarpc::context::Context;
 use tarpc::serde_transport::Transport;
 use tarpc::server::{BaseChannel, Channel};

@@ -59,6 +59,8 @@ pub struct GenericOptions {
     pub jobtracker: Option<String>,
     pub secret_file: Option<PathBuf>,
     pub resume: bool,
+    /// Where to write the job's page.
+    pub report: Option<PathBuf>,
     pub detach: bool,
     /// What is left for the job itself.
     pub rest: Vec<OsString>,
@@ -93,6 +95,7 @@ impl GenericOptions {
                 "-fs" | "--fs" => options.settings.set(settings::DEFAULT_FS, value()?),
                 "-jt" | "--jobtracker" => options.jobtracker = Some(value()?),
                 "--secret-file" => options.secret_file = Some(value()?.into()),
+                "--report" => options.report = Some(value()?.into()),
                 "--resume" => options.resume = true,
                 "--detach" => options.detach = true,
                 "--" => options.rest.extend([arg].into_iter().chain(args.by_ref())),

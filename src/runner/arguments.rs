@@ -16,6 +16,7 @@ usage: JOB [OPTIONS] INPUT... OUTPUT
   -files PATH[#NAME],...  files for the tasks' working directories
   --jobtracker HOST:PORT  run on a cluster, not in this process
   --secret-file FILE      the cluster's secret
+  --report FILE           write the job's page as one HTML file
   --resume                keep the finished tasks of a run that was cut short";
 
 /// The program's name and arguments without Millrun's own options (`-D`, `-files`, `-archives`,

@@ -13,6 +13,7 @@ use millrun_protocol::heartbeat::{
     TrackerInfo, Work,
 };
 use millrun_protocol::job::JobBrief;
+use millrun_protocol::report::Vitals;
 
 /// What the tracker is to do.
 #[derive(Debug)]
@@ -43,6 +44,8 @@ pub struct Ledger {
     ended: Vec<AttemptEnd>,
     /// How many of `ended` the open beat carries.
     ended_sent: usize,
+    /// Only its counts of ended attempts are kept up.
+    totals: Vitals,
     condition: Condition,
     /// The first beat that said that the tracker is leaving, and the last that was answered.
     notice_beat: u64,
@@ -64,6 +67,7 @@ impl Ledger {
             running: BTreeMap::new(),
             ended: Vec::new(),
             ended_sent: 0,
+            totals: Vitals::default(),
             condition: Condition::default(),
             notice_beat: u64::MAX,
             answered_beat: 0,
@@ -144,7 +148,23 @@ impl Ledger {
         {
             job.map_outputs.insert(end.attempt);
         }
+        match end.outcome {
+            Outcome::Succeeded(_) => self.totals.attempts_succeeded += 1,
+            Outcome::Failed { .. } => self.totals.attempts_failed += 1,
+            Outcome::Killed | Outcome::InputLost { .. } => self.totals.attempts_killed += 1,
+        }
         self.ended.push(end);
+    }
+
+    /// As far as the ledger knows them.
+    pub fn vitals(&self) -> Vitals {
+        Vitals {
+            is_connected: !self.owes_hello,
+            is_healthy: self.condition.sickness.is_none(),
+            running_attempts: self.running.len() as u32,
+            map_outputs: self.jobs.values().map(|job| job.map_outputs.len() as u64).sum(),
+            ..self.totals
+        }
     }
 
     /// Returns whether that is news.

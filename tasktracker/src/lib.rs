@@ -14,6 +14,7 @@ pub mod ledger;
 mod link;
 mod live_logs;
 mod localize;
+mod monitor;
 mod runner;
 mod service;
 mod shuffle;
@@ -29,6 +30,7 @@ use millrun_protocol::heartbeat::TrackerId;
 use millrun_protocol::net::Endpoint;
 
 use self::disks::Disks;
+pub use self::monitor::Monitor;
 use self::site::Site;
 use self::worker::Worker;
 
@@ -64,12 +66,13 @@ pub struct OutOfSpace(String);
 
 /// Works for the JobTracker until `stop`, and leaves no process behind.
 pub async fn run(config: Config, stop: impl Future<Output = ()>) -> Result<()> {
-    run_until_drained(config, std::future::pending(), stop).await
+    run_until_drained(config, Monitor::default(), std::future::pending(), stop).await
 }
 
 /// As [`run`]. From `drain` on it takes no new task, and stops once no job needs it.
 pub async fn run_until_drained(
     config: Config,
+    monitor: Monitor,
     drain: impl Future<Output = ()>,
     stop: impl Future<Output = ()>,
 ) -> Result<()> {
@@ -83,6 +86,7 @@ pub async fn run_until_drained(
     };
     let millrun = std::env::current_exe().context("cannot find the millrun binary")?;
     let site = Arc::new(Site::new(config, id, disks, millrun, map_outputs));
+    monitor.watch(&site);
     let mut worker = Worker::new(site.clone());
     let outcome = tokio::select! {
         outcome = link::keep_beating(&site, &mut worker) => outcome,

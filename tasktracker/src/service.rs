@@ -2,6 +2,7 @@
 
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use anyhow::Result;
 use millrun::model::AttemptId;
@@ -77,6 +78,7 @@ async fn send_segments(
             Ok((_, file, extent)) => {
                 connection.send(&SegmentHeader::Ok((extent.len, extent.digest))).await?;
                 connection.send_file(&file, extent.offset, extent.len).await?;
+                site.shuffle_bytes.fetch_add(extent.len, Ordering::Relaxed);
             }
             Err(cause) => connection.send(&SegmentHeader::Err(cause)).await?,
         }

@@ -1,6 +1,7 @@
 //! What a tracker's concurrent parts share.
 
 use std::path::PathBuf;
+use std::sync::atomic::AtomicU64;
 use std::sync::{Mutex, MutexGuard};
 
 use millrun::model::AttemptId;
@@ -24,6 +25,8 @@ pub struct Site {
     pub millrun: PathBuf,
     /// Signalled when the ledger has something that should not wait for the next beat.
     pub news: Notify,
+    /// Of map output, sent to other trackers.
+    pub shuffle_bytes: AtomicU64,
     ledger: Mutex<Ledger>,
     out_of_space: SetOnce<String>,
 }
@@ -41,6 +44,7 @@ impl Site {
             ledger: Mutex::new(Ledger::new(id, map_outputs)),
             live_logs: LiveLogs::default(),
             news: Notify::new(),
+            shuffle_bytes: AtomicU64::new(0),
             out_of_space: SetOnce::new(),
             config,
             id,

@@ -14,3 +14,4 @@ mod stores;
 mod streaming;
 mod streaming_conformance;
 mod streaming_errors;
+mod web;

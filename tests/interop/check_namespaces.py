@@ -15,15 +15,19 @@ TEST = ["cargo", "test", "--locked", "--test", "e2e"]
 PREPARE = 'mount -t tmpfs run /run && ip link set lo up && exec "$@"'
 
 
+def run_isolated(command: list[str], **variables: str) -> int:
+    isolated = ["unshare", "--map-root-user", "--mount", "--net", "sh", "-c", PREPARE, "sh"]
+    path = os.pathsep.join([os.environ["PATH"], "/usr/sbin", "/sbin"])
+    environment = {**os.environ, **variables, "PATH": path}
+    return subprocess.call([*isolated, *command], cwd=provision.ROOT, env=environment)
+
+
 def main() -> None:
     # Built outside, where the registry can be reached.
     subprocess.run([*TEST, "--no-run"], cwd=provision.ROOT, check=True)
-    isolated = ["unshare", "--map-root-user", "--mount", "--net", "sh", "-c", PREPARE, "sh"]
     chosen = sys.argv[1:] or ["faults::namespaces::", "stores::client_only::"]
-    command = [*isolated, *TEST, "--offline", "--", "--ignored", "--test-threads=1", *chosen]
-    path = os.pathsep.join([os.environ["PATH"], "/usr/sbin", "/sbin"])
-    environment = {**os.environ, "MILLRUN_TEST_IN_NAMESPACES": "1", "PATH": path}
-    sys.exit(subprocess.call(command, cwd=provision.ROOT, env=environment))
+    command = [*TEST, "--offline", "--", "--ignored", "--test-threads=1", *chosen]
+    sys.exit(run_isolated(command, MILLRUN_TEST_IN_NAMESPACES="1"))
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ use millrun_protocol::rpc::RETRY_PAUSE;
 
 use crate::render::printable;
 use crate::reporting::Options;
-use crate::{queues, render};
+use crate::{queues, render, web};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -25,6 +25,8 @@ pub struct Arguments {
 enum Verb {
     /// Shows the trackers, their health and the queues
     Status,
+    /// Prints a link to the JobTracker's pages, with a token
+    Ui(web::LinkArguments),
     /// Gives a tracker no more tasks, and lets it finish those it has
     Drain {
         tracker: String,
@@ -55,6 +57,7 @@ pub async fn run(Arguments { verb, options }: Arguments) -> Result<()> {
             let status = link.call(|client, context| client.cluster_status(context)).await?;
             options.print(&status, || text(&status))
         }
+        Verb::Ui(arguments) => web::print_link(arguments, &options).await,
         Verb::Drain { tracker, wait } => {
             set_duty(&tracker, Duty::Draining, "draining").await?;
             if wait { await_drained(&tracker, &options).await } else { Ok(()) }

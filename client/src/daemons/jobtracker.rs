@@ -17,6 +17,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use toml::{Table, Value};
 
 use super::{Signals, capacity, config};
+use crate::web::{HttpArguments, HttpPort};
 
 const QUEUES: &str = "queues";
 
@@ -48,10 +49,12 @@ pub struct Arguments {
     /// How much disk they may take, with their logs
     #[arg(long, value_name = "MB", default_value = "10240")]
     history_mb: u32,
+    #[command(flatten)]
+    http: HttpArguments,
 }
 
 pub async fn run(args: Vec<OsString>) -> Result<()> {
-    let (Arguments { listen, dir, tracker_expiry, .. }, _) = configure(&args)?;
+    let (Arguments { listen, dir, tracker_expiry, http, .. }, _) = configure(&args)?;
     let (mut signals, hangups) = (Signals::listen()?, signal(SignalKind::hangup())?);
     let jobtracker = JobTracker::open(millrun_jobtracker::Config {
         dir: dir.clone(),
@@ -61,7 +64,11 @@ pub async fn run(args: Vec<OsString>) -> Result<()> {
     })?;
     let jobtracker = jobtracker.tuned_by(move || configure(&args).map(|(_, tuning)| tuning));
     let credentials = Credentials::load_or_create(&dir.join("secret"))?;
-    let (listener, address) = Listener::bind(&listen, credentials).await?;
+    let (listener, address) = Listener::bind(&listen, credentials.clone()).await?;
+    let http = http.bind_for_jobtracker(&dir).await?;
+    let jobtracker = jobtracker.with_pages_at(http.as_ref().map(HttpPort::url));
+    let _pages =
+        http.map(|it| it.serve_jobtracker(listener.local_endpoint(), &credentials)).transpose()?;
     files::replace(&dir.join("address"), format!("{address}\n").as_bytes(), false)?;
     log::info!(
         "listening on {address}; the cluster's secret is in {}",

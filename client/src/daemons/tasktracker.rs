@@ -9,11 +9,13 @@ use anyhow::{Context, Result};
 use clap::Args;
 use millrun_protocol::net::{Credentials, Endpoint};
 use millrun_protocol::rpc::RETRY_PAUSE;
+use millrun_tasktracker::Monitor;
 use tokio::signal::unix::SignalKind;
 use tokio::sync::Notify;
 
 use super::{DEFAULT_RACK, Signals, config, cores, host_name};
 use crate::master;
+use crate::web::HttpArguments;
 
 /// Runs one of a cluster's workers
 #[derive(Args)]
@@ -54,6 +56,8 @@ pub struct Arguments {
     /// After SIGTERM, the longest that it waits for jobs to have no more need of it
     #[arg(long, value_name = "SECONDS", default_value = "300")]
     drain_timeout: u32,
+    #[command(flatten)]
+    http: HttpArguments,
 }
 
 pub async fn run(args: Vec<OsString>) -> Result<()> {
@@ -69,6 +73,10 @@ pub async fn run(args: Vec<OsString>) -> Result<()> {
         script.canonicalize().with_context(|| format!("cannot use {}", script.display()))
     });
     let credentials = Credentials::load(&arguments.secret_file)?;
+    let (http, monitor) =
+        (arguments.http.bind_as_given(&arguments.dir[0]).await?, Monitor::default());
+    let _metrics =
+        http.map(|it| it.serve_tasktracker(monitor.clone(), &credentials)).transpose()?;
     let name = arguments.name.unwrap_or_else(host_name);
     let rack = arguments.rack.unwrap_or_else(|| configured_rack(&name));
     let config = millrun_tasktracker::Config {
@@ -93,7 +101,7 @@ pub async fn run(args: Vec<OsString>) -> Result<()> {
         }
         log::info!("stopping");
     };
-    millrun_tasktracker::run_until_drained(config, drain.notified(), stop).await
+    millrun_tasktracker::run_until_drained(config, monitor, drain.notified(), stop).await
 }
 
 /// A tracker in the wrong rack only gets less suitable tasks, so it starts in any case.

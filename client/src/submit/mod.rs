@@ -36,6 +36,7 @@ use self::session::Session;
 use self::stage::Run;
 use crate::builtin::Builtin;
 use crate::master::{self, Master};
+use crate::web::ReportFile;
 
 const USAGE: &str = "\
 usage: millrun submit BUNDLE-OR-PROGRAM [OPTIONS] [THE JOB'S ARGUMENTS]
@@ -47,6 +48,7 @@ usage: millrun submit BUNDLE-OR-PROGRAM [OPTIONS] [THE JOB'S ARGUMENTS]
   --jobtracker HOST:PORT     run on a cluster, not in this process
   --secret-file FILE         the cluster's secret
   --detach                   on a cluster, print the job's id and do not wait for it
+  --report FILE              write the job's page as one HTML file
   --resume                   keep the finished stages and tasks of a run that failed";
 
 /// Hadoop Streaming's exit status for a job that could not be submitted.
@@ -89,9 +91,11 @@ async fn plan_and_run(
         jobtracker,
         secret_file,
         resume,
+        report,
         detach,
         mut rest,
     } = options;
+    let report = report.map(ReportFile::new).transpose()?;
     let interruptions = Interruptions::listen()?;
     let package = match (source, rest.first()) {
         (Source::Builtin(builtin), _) => Package::builtin(builtin, rest)?,
@@ -148,13 +152,19 @@ async fn plan_and_run(
          help: leave it out, and run this command in the background"
     );
     let first = interruptions.guard(planner.plan(request.clone())).await??;
+    let is_detached = first.context.settings.flag(settings::BACKGROUND)? == Some(true);
+    ensure!(
+        report.is_none() || !is_detached || cluster.is_none() || outline.is_pipeline(),
+        "--report is written when the job ends, and this client would not wait for that\n\
+         help: leave out --detach, or see the job's page through `millrun cluster ui`"
+    );
 
     let session =
         Session::open(cluster, &first, outline.is_pipeline(), resume, interruptions).await?;
     let run = Run { session: &session, planner: &planner, package: &package, copies };
     let outcome = Graph::run(run, request, outline, first).await;
     drop(planner);
-    session.close(outcome).await.map(|()| ExitCode::SUCCESS)
+    session.close(outcome, report).await.map(|()| ExitCode::SUCCESS)
 }
 
 /// What this machine's Hadoop configuration means for a job.

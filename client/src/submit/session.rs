@@ -18,6 +18,7 @@ use super::journal::{Entry, Journal};
 use super::outcome;
 use crate::embedded::Embedded;
 use crate::master::Master;
+use crate::web::ReportFile;
 use crate::{jobs, shims};
 
 /// How long Ctrl-C waits for a cluster to clean up.
@@ -114,7 +115,7 @@ impl Session {
     }
 
     /// Cleans up after `outcome`, which may change: a job can succeed while it is being killed.
-    pub async fn close(self, mut outcome: Result<()>) -> Result<()> {
+    pub async fn close(self, mut outcome: Result<()>, report: Option<ReportFile>) -> Result<()> {
         let interruption = outcome.as_ref().err().and_then(Error::downcast_ref).cloned();
         let is_left =
             matches!(interruption, Some(Interruption::Leave | Interruption::Breakdown(_)));
@@ -123,6 +124,12 @@ impl Session {
         let may_go_on = is_left && (self.is_embedded() || !self.is_pipeline);
         if !may_go_on && self.kill_running().await? && interruption.is_some() {
             outcome = Ok(());
+        }
+        // After an interruption, only this process's own master is sure to answer.
+        let is_reachable = interruption.is_none() || self.is_embedded() && !is_left;
+        let jobs = Vec::from_iter(self.journal.borrow().entries.values().map(|entry| entry.job));
+        if let Some(report) = report.filter(|_| is_reachable) {
+            report.write(self.endpoint.clone(), &jobs).await;
         }
 
         let Self { embedded, journal, running, .. } = self;

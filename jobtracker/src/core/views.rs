@@ -44,6 +44,7 @@ impl Core {
         let trackers = &self.cluster.trackers;
         let is_needed = |tracker, job| self.jobs.get(&job).is_some_and(|job| job.needs(tracker));
         ClusterStatus {
+            pages_url: None,
             version: env!("CARGO_PKG_VERSION").into(),
             started_ms: self.started,
             now_ms: self.now(),

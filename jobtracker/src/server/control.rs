@@ -142,7 +142,8 @@ impl JobTracker for Handler {
     }
 
     async fn cluster_status(self, _: Context) -> ClusterStatus {
-        self.0.shared.inbox.query(Core::status).await
+        let status = self.0.shared.inbox.query(Core::status).await;
+        ClusterStatus { pages_url: self.0.shared.pages_url.clone(), ..status }
     }
 
     async fn command(self, _: Context, command: Command) -> Result<(), String> {

@@ -22,14 +22,21 @@ struct Shared {
     layout: Layout,
     relay: Relay,
     tuner: Tuner,
+    pages_url: Option<String>,
     /// For calling trackers. An embedded JobTracker has none.
     credentials: Option<Credentials>,
 }
 
 /// Dropping this closes every connection.
-pub async fn serve(mut listener: Listener, inbox: Inbox, layout: Layout, tuner: Tuner) {
+pub async fn serve(
+    mut listener: Listener,
+    inbox: Inbox,
+    layout: Layout,
+    tuner: Tuner,
+    pages_url: Option<String>,
+) {
     let (relay, credentials) = (Relay::default(), listener.credentials().cloned());
-    let shared = Arc::new(Shared { inbox, layout, relay, tuner, credentials });
+    let shared = Arc::new(Shared { inbox, layout, relay, tuner, pages_url, credentials });
     let mut connections = JoinSet::new();
     loop {
         let Incoming { purpose, stream } = listener.accept().await;

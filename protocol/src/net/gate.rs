@@ -37,6 +37,26 @@ pub async fn listen(address: &str) -> std::io::Result<TcpListener> {
     outcome
 }
 
+/// The next connection, set up for short messages and to notice a peer that has gone.
+pub async fn accept(socket: &TcpListener) -> (TcpStream, SocketAddr) {
+    loop {
+        match socket.accept().await {
+            Ok((stream, peer)) => {
+                let probes = TcpKeepalive::new().with_time(KEEPALIVE).with_interval(KEEPALIVE / 6);
+                // Either fails only on a connection that has already closed.
+                let _ =
+                    SockRef::from(&stream).set_tcp_keepalive(&probes).and(stream.set_nodelay(true));
+                return (stream, peer);
+            }
+            Err(cause) => {
+                // Most likely out of descriptors, which takes a moment to pass.
+                log::warn!("cannot accept a connection: {cause}");
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+        }
+    }
+}
+
 /// Runs `greet` on each connection, and `admit` on what that gives in time.
 pub async fn keep<Never, T: Send + 'static, Greeting>(
     socket: TcpListener,
@@ -49,26 +69,14 @@ where
     let mut greetings = JoinSet::new();
     let mut oldest_first = VecDeque::new();
     loop {
-        let accepted = tokio::select! {
+        let (stream, peer) = tokio::select! {
             biased;
             Some(greeted) = greetings.join_next() => {
                 greeted.into_iter().flatten().for_each(&admit);
                 continue;
             }
-            accepted = socket.accept() => accepted,
+            accepted = accept(&socket) => accepted,
         };
-        let (stream, peer) = match accepted {
-            Ok(accepted) => accepted,
-            Err(cause) => {
-                // Most likely out of descriptors, which takes a moment to pass.
-                log::warn!("cannot accept a connection: {cause}");
-                tokio::time::sleep(Duration::from_millis(100)).await;
-                continue;
-            }
-        };
-        let probes = TcpKeepalive::new().with_time(KEEPALIVE).with_interval(KEEPALIVE / 6);
-        // Either fails only on a connection that has already closed.
-        let _ = SockRef::from(&stream).set_tcp_keepalive(&probes).and(stream.set_nodelay(true));
         let greeting = tokio::time::timeout(HANDSHAKE_PATIENCE, greet(stream));
         oldest_first.push_back(greetings.spawn(async move {
             let outcome = greeting.await.unwrap_or_else(|_| Err(anyhow!("it stayed silent")));

@@ -9,6 +9,7 @@ use std::io;
 use std::time::Duration;
 
 pub use connect::{ConnectError, Endpoint};
+pub use gate::{accept, listen};
 pub use listen::{Acceptor, Incoming, Listener};
 pub use secret::Credentials;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};

@@ -26,6 +26,7 @@ const PKCS8_PREFIX: &[u8] = b"\x30\x2e\x02\x01\x00\x30\x05\x06\x03\x2b\x65\x70\x
 pub struct Credentials {
     pub(super) client: Arc<ClientConfig>,
     pub(super) server: Arc<ServerConfig>,
+    token_key: [u8; 32],
 }
 
 impl Credentials {
@@ -80,6 +81,12 @@ impl Credentials {
             .with_client_cert_verifier(verifier.build()?)
             .with_single_cert(chain, key.into())?;
         server.send_tls13_tickets = 0;
-        Ok(Self { client: client.into(), server: server.into() })
+        let token_key = blake3::derive_key("Millrun HTTP token key, version 1", secret);
+        Ok(Self { client: client.into(), server: server.into(), token_key })
+    }
+
+    /// A password for one `purpose`, from which neither the secret nor any other token follows.
+    pub fn token(&self, purpose: &str) -> String {
+        blake3::keyed_hash(&self.token_key, purpose.as_bytes()).to_hex()[..40].into()
     }
 }

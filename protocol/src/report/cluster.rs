@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 pub struct ClusterStatus {
     /// The JobTracker's release.
     pub version: String,
+    /// Where it serves its pages. It has no token.
+    pub pages_url: Option<String>,
     /// Milliseconds since 1970, on the JobTracker's clock.
     pub started_ms: u64,
     pub now_ms: u64,

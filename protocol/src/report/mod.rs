@@ -5,6 +5,7 @@ mod attempts;
 mod cluster;
 mod job;
 mod masking;
+mod vitals;
 
 pub use self::attempts::{AttemptLog, AttemptPage, AttemptRecord, AttemptState, LogPage};
 pub use self::cluster::{
@@ -12,6 +13,7 @@ pub use self::cluster::{
 };
 pub use self::job::{AttemptFailure, JobReport, JobState, JobSummary, TaskCounts};
 pub use self::masking::masked;
+pub use self::vitals::Vitals;
 
 /// Enums print as their JSON does.
 macro_rules! display_in_lower_case {
