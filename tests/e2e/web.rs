@@ -110,8 +110,12 @@ fn held_job(sandbox: &Sandbox, cluster: &Cluster) -> (Process, String, String) {
     let client = cluster.start_client("submit JOBS index in out");
     gates.started("m0.0");
     let job = client.job_id();
-    let attempt = format!("{}_m_000000_0", job.replace("job", "attempt"));
+    let attempt = first_map(&job);
     (client, job, attempt)
+}
+
+fn first_map(job: &str) -> String {
+    format!("{}_m_000000_0", job.replace("job", "attempt"))
 }
 
 fn reports(job: &str, attempt: &str) -> Vec<String> {
@@ -320,6 +324,20 @@ fn the_api_and_the_metrics_agree_with_what_the_job_did() {
     assert_eq!(sum(r#"tasktracker_attempts_ended_total{outcome="succeeded"}"#), attempts);
     let fetched = run.counter("Reduce shuffle bytes from other trackers");
     assert_eq!(sum("tasktracker_shuffle_sent_bytes_total"), fetched as u64);
+}
+
+#[test]
+fn a_secret_in_a_command_shows_in_no_setting_status_or_failure() {
+    let sandbox = with_input();
+    let cluster = Cluster::start(&sandbox, &["ash"]);
+    let mut job = cluster.millrun("streaming -input in -output out -mapper");
+    let run = Process::start(job.arg("false --password hunter2")).wait();
+    let job = run.failed_saying(&["exit code 1"]).job_id();
+    let port = Port::of(&sandbox, &cluster, "master");
+    assert!(port.get(&format!("/job?id={job}")).contains("the mapper `********` failed"));
+    for path in reports(&job, &first_map(&job)) {
+        assert!(!port.get(&path).contains("hunter2"), "{path}");
+    }
 }
 
 #[test]

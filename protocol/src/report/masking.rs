@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use millrun::model::Settings;
+use percent_encoding::percent_decode_str;
 use regex::Regex;
 
 const MASK: &str = "********";
@@ -25,10 +26,26 @@ fn pattern(text: &str) -> Regex {
 pub fn masked(settings: &Settings) -> Settings {
     let mut shown = Settings::default();
     for (name, value) in settings.iter() {
-        let is_secret = SECRET_NAME.is_match(name) || SECRET_VALUE.is_match(value);
-        shown.set(name, if is_secret { MASK } else { value });
+        // Streaming stores its commands URL-encoded, as Hadoop does.
+        let value = match name.ends_with(".streamprocessor") {
+            true => percent_decode_str(&value.replace('+', " ")).decode_utf8_lossy().into_owned(),
+            false => value.into(),
+        };
+        let is_secret = SECRET_NAME.is_match(name) || SECRET_VALUE.is_match(&value);
+        shown.set(name, if is_secret { MASK } else { &value });
     }
     shown
+}
+
+/// A status or a failure may quote a command, in backticks, whose setting is masked.
+pub fn mask_quoted_command(text: &mut String) {
+    let Some(start) = text.find('`').map(|tick| tick + 1) else { return };
+    // A long text may have been cut before the quote's end.
+    let is_closed = text.matches('`').count().is_multiple_of(2);
+    let end = text.rfind('`').filter(|_| is_closed).unwrap_or(text.len());
+    if SECRET_VALUE.is_match(&text[start..end]) {
+        text.replace_range(start..end, MASK);
+    }
 }
 
 #[cfg(test)]
@@ -43,7 +60,7 @@ mod tests {
             ("ssl.keystore.pass", "hunter2", true),
             ("mapreduce.map.env", "A=1,GITHUB_TOKEN=hunter2", true),
             ("db.url", "postgres://app:hunter2@db/sales", true),
-            ("stream.map.streamprocessor", "load.py --password hunter2", true),
+            ("stream.map.streamprocessor", "load.py%20--password%20hunter2", true),
             ("stream.map.streamprocessor", "python3 tokenize.py", false),
             ("mapreduce.map.output.key.field.separator", ",", false),
             ("fs.defaultFS", "hdfs://name:8020/", false),
@@ -52,6 +69,20 @@ mod tests {
             let mut settings = Settings::default();
             settings.set(name, value);
             assert_eq!(masked(&settings).get(name), Some(if is_secret { MASK } else { value }));
+        }
+    }
+
+    #[test]
+    fn a_quoted_command_is_masked_only_if_it_holds_a_secret() {
+        for (text, shown) in [
+            ("the mapper `load --token=x `date`` failed", "the mapper `********` failed"),
+            ("running the mapper `load --password hunt", "running the mapper `********"),
+            ("bad token: in `cut -f 1`", "bad token: in `cut -f 1`"),
+            ("`", "`"),
+        ] {
+            let mut text = text.to_owned();
+            mask_quoted_command(&mut text);
+            assert_eq!(text, shown);
         }
     }
 }

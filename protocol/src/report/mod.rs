@@ -12,7 +12,7 @@ pub use self::cluster::{
     ClusterStatus, QueueOrder, QueueRules, QueueStatus, Totals, TrackerState, TrackerStatus,
 };
 pub use self::job::{AttemptFailure, JobReport, JobState, JobSummary, TaskCounts};
-pub use self::masking::masked;
+pub use self::masking::{mask_quoted_command, masked};
 pub use self::vitals::Vitals;
 
 /// Enums print as their JSON does.

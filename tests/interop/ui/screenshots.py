@@ -11,6 +11,14 @@ from interop.ui.cluster import Cluster
 
 PAGES = ["/", "/search", "/cart", "/login", "/checkout", "/help"]
 
+QUEUES = """
+[queues.default]
+[queues.nightly]
+guaranteed_share = 50
+weight = 2
+max_running_jobs = 4
+"""
+
 # Tasks sleep, so that a small input looks like a job worth watching.
 MAPPER = """
 echo "reading $mapreduce_map_input_file" >&2
@@ -42,7 +50,8 @@ def write_visits(cluster: Cluster) -> None:
 
 def take(cluster: Cluster, browser: Browser, folder: Path) -> None:
     write_visits(cluster)
-    url = cluster.start_master().partition("?")[0]
+    cluster.write("master.toml", QUEUES)
+    url = cluster.start_master("--config=master.toml").partition("?")[0]
     for name in ["ash", "birch", "cedar", "elm"]:
         cluster.start_tracker(name, "--slots=2")
     page = browser.new_page(viewport={"width": 1280, "height": 860})
@@ -73,6 +82,12 @@ def take(cluster: Cluster, browser: Browser, folder: Path) -> None:
     shoot("jobs", "jobs")
     shoot("attempts", f"attempts?id={job}&kind=reduce")
     shoot("attempt", f"attempt?id={job.replace('job', 'attempt')}_m_000013_0")
+    line_by_line = ["-inputformat", "org.apache.hadoop.mapred.lib.NLineInputFormat"]
+    cluster.write("numbers", "".join(f"{number}\n" for number in range(2_000)))
+    work = [*line_by_line, "-input", "numbers", "-mapper", "cat", "-numReduceTasks", "300"]
+    large = cluster.stream("sweep", *work)
+    cluster.processes[large].wait()
+    shoot("large", f"job?id={large}")
     page.emulate_media(color_scheme="dark")
     shoot("dark", f"job?id={job}")
     page.set_viewport_size({"width": 400, "height": 800})

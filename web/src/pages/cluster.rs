@@ -55,7 +55,7 @@ impl Overview<'_> {
             rules.max_jobs.map(|jobs| jobs.counted("job")),
             rules.max_running_jobs.map(|jobs| format!("{jobs} running")),
             rules.user_max_running_jobs.map(|jobs| format!("{jobs} running per user")),
-            (share < 100.0).then(|| format!("{share}% per user")),
+            (share < 100.0).then(|| format!("{share:.0}% per user")),
         ];
         Vec::from_iter(limits.into_iter().flatten()).join(", ")
     }

@@ -11,7 +11,7 @@ use tokio::sync::OnceCell;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Source, not_found, unavailable};
+use super::{Source, masked, not_found, unavailable};
 use crate::Refusal;
 
 /// A job that nobody has looked at for this long is forgotten.
@@ -154,7 +154,7 @@ impl Source {
             if page.ended.is_empty() {
                 return Ok(());
             }
-            kept.append(page.ended);
+            kept.append(masked(page.ended));
             *next_offset = page.next_offset;
         }
     }
