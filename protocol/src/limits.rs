@@ -1,4 +1,4 @@
-//! The largest job and message that the daemons take. `docs/cluster.md` lists all limits.
+//! The largest job and message that the daemons take. `docs/operating.md` lists all limits.
 
 use anyhow::{Result, ensure};
 use millrun::model::Settings;

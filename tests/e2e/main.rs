@@ -9,6 +9,7 @@ mod faults;
 mod formats;
 mod fs;
 mod harness;
+mod operating;
 mod shims;
 mod stores;
 mod streaming;

@@ -7,6 +7,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
+use clap::builder::Resettable;
 use clap::parser::ValueSource;
 use clap::{Arg, Args, Command, ValueHint};
 use toml::{Table, Value};
@@ -28,7 +29,9 @@ pub fn describe<A: Args>(command: Command) -> Command {
 /// `tables` are the keys that are no flags. Returns those of them that the file has.
 pub fn resolve<A: Args>(daemon: &str, args: &[OsString], tables: &[&str]) -> Result<(A, Table)> {
     let command = describe::<A>(Command::new(format!("millrun {daemon}")).no_binary_name(true));
-    let given = command.clone().mut_args(|arg| arg.required(false)).get_matches_from(args);
+    // The file may have what is missing.
+    let lenient = |arg: Arg| arg.required(false).requires(Resettable::Reset);
+    let given = command.clone().mut_args(lenient).get_matches_from(args);
     let Some(path) = given.get_one::<PathBuf>(CONFIG) else {
         return Ok((A::from_arg_matches(&command.get_matches_from(args))?, Table::new()));
     };

@@ -27,6 +27,7 @@ impl<'a> Cluster<'a> {
     }
 
     pub fn listening_on(sandbox: &'a Sandbox, address: &str) -> Self {
+        sandbox.write("master.toml", "");
         let jobtracker = start_jobtracker(sandbox, address);
         let address = wait_for("an address", || fs::read(sandbox.path("master/address")).ok());
         let address = String::from_utf8(address).unwrap().trim().to_owned();
@@ -82,6 +83,13 @@ impl<'a> Cluster<'a> {
         self.jobtracker.wait_to_say("listening on");
     }
 
+    /// Replaces the JobTracker's file, and has it reloaded.
+    #[track_caller]
+    pub fn configure(&self, toml: &str) -> Run {
+        self.sandbox.write("master.toml", toml);
+        self.run("cluster reload")
+    }
+
     /// As [`Sandbox::millrun`], with this cluster named.
     pub fn millrun(&self, line: &str) -> Command {
         self.name_in(self.sandbox.millrun(line))
@@ -131,5 +139,6 @@ impl<'a> Cluster<'a> {
 }
 
 fn start_jobtracker(sandbox: &Sandbox, address: &str) -> Process {
-    sandbox.start(&format!("jobtracker --dir master --tracker-expiry 6 --listen {address}"))
+    let options = "--config master.toml --dir master --tracker-expiry 6";
+    sandbox.start(&format!("jobtracker {options} --listen {address}"))
 }

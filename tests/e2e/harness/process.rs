@@ -5,7 +5,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process, prlimit};
 use tempfile::NamedTempFile;
 
 use super::{wait_for, wait_until};
@@ -71,6 +71,15 @@ impl Process {
         status.is_ok_and(|status| status.contains("State:\tT"))
     }
 
+    pub fn limit_descriptors(&self, limit: u64) {
+        let limit = Rlimit { current: Some(limit), maximum: Some(limit) };
+        prlimit(Some(Pid::from_child(&self.child)), Resource::Nofile, limit).unwrap();
+    }
+
+    pub fn stdout(&self) -> String {
+        text_of(self.stdout.path())
+    }
+
     pub fn stderr(&self) -> String {
         text_of(self.stderr.path())
     }
@@ -89,7 +98,7 @@ impl Process {
     #[track_caller]
     pub fn wait(&mut self) -> Run {
         let status = wait_for("a process to end", || self.child.try_wait().unwrap());
-        Run { code: status.code(), stdout: text_of(self.stdout.path()), stderr: self.stderr() }
+        Run { code: status.code(), stdout: self.stdout(), stderr: self.stderr() }
     }
 }
 
