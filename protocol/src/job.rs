@@ -114,7 +114,10 @@ impl Policy {
         };
         let timeout: i64 = given.parse(TASK_TIMEOUT_MS)?.unwrap_or(600_000);
         Ok(Self {
-            queue: [QUEUE, POOL].iter().find_map(|name| Some(given.get(name)?.trim().into())),
+            // Hadoop's own defaults name this queue, so it must not hide a pool.
+            queue: ([QUEUE, POOL].iter().filter_map(|name| given.get(name)).map(str::trim))
+                .find(|name| !matches!(*name, "" | "default"))
+                .map(String::from),
             priority: given.parse(JOB_PRIORITY)?.unwrap_or_default(),
             maps: tasks([MAP_ATTEMPTS, MAP_FAILURES_PERCENT, MAP_SPECULATIVE, MAP_MEMORY_MB])?,
             reduces: tasks([

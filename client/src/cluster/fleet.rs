@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use futures::{StreamExt, stream};
+use itertools::Itertools;
 use millrun_protocol::umbilical::ENV_SECRET_FILE;
 use millrun_storage::{BlobId, files};
 use serde::{Deserialize, Serialize};
@@ -85,11 +86,7 @@ pub async fn up(arguments: Up, options: &Options) -> Result<()> {
         Some(running) => Fleet { ssh: fresh.ssh, ..running },
         None => fresh,
     };
-    for host in [fleet.master.clone()].into_iter().chain(hosts) {
-        if !fleet.hosts.contains(&host) {
-            fleet.hosts.push(host);
-        }
-    }
+    let hosts: Vec<_> = [fleet.master.clone()].into_iter().chain(hosts).unique().collect();
     let binary = std::env::current_exe()?;
     let hash = BlobId::of(&File::open(&binary)?)?;
 
@@ -103,24 +100,29 @@ pub async fn up(arguments: Up, options: &Options) -> Result<()> {
     let [.., address, secret] = answer.lines().collect::<Vec<_>>()[..] else {
         bail!("{} did not say where its JobTracker listens", master.name)
     };
-    fleet.save(&state)?;
+    fleet.add([fleet.master.clone()], &state)?;
     let secret_file = std::path::absolute(state.join("secret"))?;
     files::replace(&secret_file, format!("{secret}\n").as_bytes(), true)?;
-    say!("The JobTracker is up on {}", master.name);
+    say!("The JobTracker is up on {}", fleet.master);
 
     let mut verb = vec!["tasktracker", "--jobtracker", address];
     if !worker_keys.contains_key("dir") {
         verb.extend(["--dir", "tasktracker"]);
     }
-    let start = async |host: Host| {
+    let prepare = async |host: Host| {
         host.install(&binary, hash).await?;
-        host.put("secret", secret).await?;
         if let Some(text) = &worker_config {
             host.put("tasktracker.toml", text).await?;
         }
+        host.put("secret", secret).await
+    };
+    let mut failed = fleet.on_each(&hosts, prepare).await;
+    let ready: Vec<_> = hosts.into_iter().filter(|host| !failed.contains(host)).collect();
+    fleet.add(ready.clone(), &state)?;
+    let start = async |host: Host| {
         host.run(&verb).await.map(|_| say!("A TaskTracker is up on {}", host.name))
     };
-    let failed = fleet.on_each(&fleet.hosts, start).await;
+    failed.extend(fleet.on_each(&ready, start).await);
     let secret_file = secret_file.to_str().context("the state directory's name is not UTF-8")?;
     let [quoted_address, quoted_file] =
         [shlex::try_quote(address)?, shlex::try_quote(secret_file)?];
@@ -151,7 +153,12 @@ pub async fn down(Down { hosts, state }: Down, options: &Options) -> Result<()> 
     let failed = fleet.on_each(&hosts, async |host| host.run(&["stop"]).await.map(drop)).await;
     fleet.hosts.retain(|host| failed.contains(host) || !hosts.contains(host));
     fleet.save(&state)?;
-    ensure!(failed.is_empty(), "daemons may still run on {}", failed.join(", "));
+    ensure!(
+        failed.is_empty(),
+        "daemons may still run on {}\nhelp: try again or, for hosts that are gone, edit {}",
+        failed.join(", "),
+        state.join(Fleet::FILE).display()
+    );
     options.confirm(&format!("Stopped the daemons on {}", hosts.join(", ")))
 }
 
@@ -182,6 +189,11 @@ impl Fleet {
                 .with_context(|| format!("cannot read {}", path.display()))?,
         };
         Ok(Some(fleet).filter(|fleet| !fleet.hosts.is_empty()))
+    }
+
+    fn add(&mut self, hosts: impl IntoIterator<Item = String>, state: &Path) -> Result<()> {
+        self.hosts = self.hosts.drain(..).chain(hosts).unique().collect();
+        self.save(state)
     }
 
     fn save(&self, state: &Path) -> Result<()> {

@@ -8,12 +8,17 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow};
 use socket2::{SockRef, TcpKeepalive};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
-use tokio::task::JoinSet;
+use tokio::task::{AbortHandle, JoinSet};
+use tokio::time::sleep_until;
 
 use super::HANDSHAKE_PATIENCE;
 
-/// Callers that have yet to prove themselves. One more ends the oldest, since a member is quick.
+/// Callers that have yet to prove themselves. Further ones wait in the backlog.
 const MAX_STRANGERS: usize = 512;
+
+/// With that many, the oldest is dropped after this long. A member is quicker, and even a full
+/// backlog of silent callers is worked off before one gives up.
+const PATIENCE_WHEN_FULL: Duration = Duration::from_millis(400);
 
 /// A whole cluster calls at once when its JobTracker restarts.
 const BACKLOG: u32 = 4_096;
@@ -67,27 +72,31 @@ where
     Greeting: Future<Output = Result<T>> + Send + 'static,
 {
     let mut greetings = JoinSet::new();
-    let mut oldest_first = VecDeque::new();
+    let mut oldest_first: VecDeque<(Instant, AbortHandle)> = VecDeque::new();
     loop {
+        while oldest_first.pop_front_if(|(_, greeting)| greeting.is_finished()).is_some() {}
+        let is_full = greetings.len() >= MAX_STRANGERS;
+        let oldest = oldest_first.front().map_or_else(Instant::now, |(since, _)| *since);
         let (stream, peer) = tokio::select! {
             biased;
             Some(greeted) = greetings.join_next() => {
                 greeted.into_iter().flatten().for_each(&admit);
                 continue;
             }
-            accepted = accept(&socket) => accepted,
+            () = sleep_until((oldest + PATIENCE_WHEN_FULL).into()), if is_full => {
+                oldest_first.pop_front().inspect(|(_, greeting)| greeting.abort());
+                // Its descriptor is free only once it has ended.
+                greetings.join_next().await.into_iter().flatten().flatten().for_each(&admit);
+                continue;
+            }
+            accepted = accept(&socket), if !is_full => accepted,
         };
         let greeting = tokio::time::timeout(HANDSHAKE_PATIENCE, greet(stream));
-        oldest_first.push_back(greetings.spawn(async move {
+        let greeting = greetings.spawn(async move {
             let outcome = greeting.await.unwrap_or_else(|_| Err(anyhow!("it stayed silent")));
             outcome.inspect_err(|error| log_refusal(peer, error)).ok()
-        }));
-        if oldest_first.len() > MAX_STRANGERS {
-            oldest_first.retain(|greeting| !greeting.is_finished());
-        }
-        if oldest_first.len() > MAX_STRANGERS {
-            oldest_first.pop_front().inspect(|oldest| oldest.abort());
-        }
+        });
+        oldest_first.push_back((Instant::now(), greeting));
     }
 }
 
