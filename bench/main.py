@@ -101,7 +101,8 @@ def main() -> None:
         return
     if options.pages:
         with cluster.started(millrun, HOME, faults.TRACKERS) as running:
-            print((pages.rush if options.pages == "rush" else pages.large_job)(running))
+            is_rush = options.pages == "rush"
+            print(pages.rush(running, options.rounds) if is_rush else pages.large_job(running))
         return
     jobs = {name: prepare(WORKLOADS[name], millrun, options.size) for name in options.workloads}
     if options.faults:

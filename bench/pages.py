@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import json
+import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -14,16 +16,17 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from bench.cluster import MASTER, Cluster
-from bench.process import run_quietly
+from bench.process import Command, run_quietly
 
 CLIENTS = 200
 TASKS = 100_000
 LINE = "the mill turns the stone\n"
 PAUSE_SECONDS = 0.02
+TARGET_MS = 100
 
 HEADER = [
-    "| While | Page | Requests | Median, ms | 99%, ms | Slowest, ms | Largest, KB |",
-    "| --- | --- " + "| ---: " * 5 + "|",
+    f"| While | Requests | Median, ms | 95%, ms | Slowest, ms | Over {TARGET_MS} ms |",
+    "| --- " + "| ---: " * 5 + "|",
 ]
 
 
@@ -44,25 +47,23 @@ class Viewer:
     def newest_job(self) -> str | None:
         return next((job["id"] for job in json.loads(self.get("/api/jobs"))["items"]), None)
 
-    def watch(self, situation: str, paths: Sequence[str], goes_on: Callable[[], bool]) -> list[str]:
-        """Ask for each page in turn, and return a row for each."""
-        samples: dict[str, list[tuple[float, int]]] = {path: [] for path in paths}
-        while True:
+    def watch(self, paths: Sequence[str], goes_on: Callable[[list[float]], bool]) -> list[float]:
+        """Ask for each page in turn, and return the milliseconds that each request took."""
+        times: list[float] = []
+        while not times or goes_on(times):
             for path in paths:
                 start = time.perf_counter()
-                size = len(self.get(path))
-                samples[path].append(((time.perf_counter() - start) * 1e3, size))
+                self.get(path)
+                times.append((time.perf_counter() - start) * 1e3)
                 time.sleep(PAUSE_SECONDS)
-            if not goes_on():
-                return [_row(situation, path, taken) for path, taken in samples.items()]
+        return times
 
 
-def _row(situation: str, path: str, samples: list[tuple[float, int]]) -> str:
-    times = sorted(ms for ms, _ in samples)
-    figures = [statistics.median(times), times[len(times) * 99 // 100], times[-1]]
-    figures.append(max(size for _, size in samples) / 1e3)
-    cells = [situation, f"`{path.partition('?')[0]}`", len(times), *(f"{it:.0f}" for it in figures)]
-    return f"| {' | '.join(map(str, cells))} |"
+def _row(situation: str, times: list[float]) -> str:
+    slow = sorted(times)[len(times) * 95 // 100]
+    late = sum(ms > TARGET_MS for ms in times)
+    figures = [len(times), statistics.median(times), slow, max(times), late]
+    return f"| {situation} | {' | '.join(f'{figure:.0f}' for figure in figures)} |"
 
 
 def _millrun(cluster: Cluster, *arguments: str | Path) -> list[str | Path]:
@@ -78,70 +79,65 @@ def _check_counts(client: subprocess.Popen[bytes], output: Path, lines: int) -> 
         sys.exit(f"{output} is wrong")
 
 
-def _wordcount(
-    cluster: Cluster, source: Path, output: Path, *options: str
-) -> subprocess.Popen[bytes]:
-    """It starts once its stdin is closed."""
-    command = _millrun(cluster, "example", "wordcount", *options, source, output)
-    with output.with_suffix(".log").open("wb") as log:
-        held = ["sh", "-c", 'read -r _; exec "$@"', "sh", *command]
-        return subprocess.Popen(held, stdin=subprocess.PIPE, stdout=log, stderr=log)
+def _start_together(commands: dict[Path, Command]) -> dict[Path, subprocess.Popen[bytes]]:
+    """Each command is known by its output, beside which its log goes."""
+    gate, opener = os.pipe()
+    clients = {}
+    for output, command in commands.items():
+        with output.with_suffix(".log").open("wb") as log:
+            held: Command = ["sh", "-c", 'read -r _; exec "$@"', "sh", *command, output]
+            clients[output] = subprocess.Popen(held, stdin=gate, stdout=log, stderr=log)
+    os.close(gate)
+    os.close(opener)
+    return clients
 
 
-def _release(clients: Sequence[subprocess.Popen[bytes]]) -> None:
-    for client in clients:
-        assert client.stdin
-        client.stdin.close()
-
-
-def rush(cluster: Cluster) -> str:
-    viewer, source = Viewer(cluster), cluster.home / "line"
-    source.write_text(LINE)
-    outputs = [cluster.home / f"counts{number}" for number in range(CLIENTS + 1)]
-    first, *clients = [_wordcount(cluster, source, output) for output in outputs]
-    _release([first])
-    first.wait()
+def _one_rush(cluster: Cluster, wordcount: Command) -> tuple[list[float], float]:
+    viewer, folder = Viewer(cluster), Path(tempfile.mkdtemp(dir=cluster.home))
     paths = ["/", "/jobs", "/trackers", f"/job?id={viewer.newest_job()}", "/metrics"]
-
+    clients = _start_together({folder / str(number): wordcount for number in range(CLIENTS)})
     start = time.perf_counter()
-    _release(clients)
-    situation = f"{CLIENTS} clients submit"
-    rows = viewer.watch(situation, paths, lambda: any(it.poll() is None for it in clients))
+    times = viewer.watch(paths, lambda _: any(it.poll() is None for it in clients.values()))
     seconds = time.perf_counter() - start
-    for client, output in zip([first, *clients], outputs, strict=True):
+    for output, client in clients.items():
         _check_counts(client, output, 1)
-    return "\n".join([*HEADER, *rows, "", f"- All {CLIENTS} succeeded, in {seconds:.1f} s"])
+    return times, seconds
+
+
+def rush(cluster: Cluster, rounds: int) -> str:
+    source = cluster.home / "line"
+    source.write_text(LINE)
+    wordcount = _millrun(cluster, "example", "wordcount", source)
+    run_quietly([*wordcount, cluster.home / "first"])
+    rows, seconds = [], []
+    # Real clients have cores of their own. Here they take the master's, or all but one of them.
+    one_core = ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0)))]
+    for where, prefix in [("one core", one_core), ("all cores", [])]:
+        runs = [_one_rush(cluster, [*prefix, *wordcount]) for _ in range(rounds)]
+        times = [ms for taken, _ in runs for ms in taken]
+        rows.append(_row(f"{CLIENTS} clients submit from {where}", times))
+        seconds.append(f"{statistics.median(taken for _, taken in runs):.1f} s from {where}")
+    return "\n".join([*HEADER, *rows, "", f"- All jobs succeeded, in {' and '.join(seconds)}"])
 
 
 def large_job(cluster: Cluster) -> str:
     viewer, source, output = Viewer(cluster), cluster.home / "lines", cluster.home / "counts"
     source.write_text(LINE * TASKS)
-    earlier = viewer.newest_job()
     one_line_a_map = f"-Dmapreduce.input.fileinputformat.split.maxsize={len(LINE)}"
-    client = _wordcount(cluster, source, output, one_line_a_map)
-    _release([client])
-    while (job := viewer.newest_job()) == earlier and client.poll() is None:
+    wordcount = _millrun(cluster, "example", "wordcount", one_line_a_map, source)
+    client = _start_together({output: wordcount})[output]
+    while (job := viewer.newest_job()) is None and client.poll() is None:
         time.sleep(PAUSE_SECONDS)
     paths = [f"/job?id={job}", f"/attempts?id={job}&order=slowest"]
-
-    def runs_a_little_longer() -> bool:
-        time.sleep(0.5)
-        return client.poll() is None
-
-    rows = viewer.watch(f"{TASKS:,} tasks run", paths, runs_a_little_longer)
+    rows = [
+        _row(f"A job of {TASKS:,} maps runs", viewer.watch(paths, lambda _: client.poll() is None))
+    ]
     _check_counts(client, output, TASKS)
     summary = json.loads(viewer.get(f"/api/jobs/{job}"))["job"]
 
     cluster.kill(MASTER)
     cluster.start_master()
-    viewer, start = Viewer(cluster), time.perf_counter()
-    rows += viewer.watch("Its first visit after a restart", paths[:1], lambda: False)
-    viewer.get(f"/api/jobs/{job}/partitions")
-    whole_after = time.perf_counter() - start
-    rounds = iter(range(99))
-    rows += viewer.watch("It is in history", paths, lambda: next(rounds, None) is not None)
-    note = (
-        f"- {summary['maps']['total']:,} maps took {summary['elapsed_ms'] / 1e3:.0f} s. After a "
-        f"restart, its page has all attempts {whole_after:.2f} s after the first visit"
-    )
+    times = Viewer(cluster).watch(paths, lambda times: len(times) < 200)
+    rows.append(_row("It is in history, from the first visit after a restart", times))
+    note = f"- {summary['maps']['total']:,} maps took {summary['elapsed_ms'] / 1e3:.0f} s"
     return "\n".join([*HEADER, *rows, "", note])

@@ -1,6 +1,6 @@
 //! Owns the core and the store. It has a thread to itself, since it waits for the disk.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -19,6 +19,9 @@ use crate::store::Store;
 /// Messages that share one sync of the journals.
 const BATCH: usize = 1_024;
 
+/// A batch that has taken this long ends early for a glance.
+const GLANCE_PATIENCE: Duration = Duration::from_millis(3);
+
 type Answer = Box<dyn FnOnce(&Core) + Send>;
 
 enum Message {
@@ -32,6 +35,7 @@ enum Message {
     Abandon(JobId),
     AwaitEnd(JobId, oneshot::Sender<()>),
     Query(Answer),
+    Glance(Answer),
     Stop,
 }
 
@@ -84,6 +88,15 @@ impl Inbox {
         self.ask(|reply| Message::Query(Box::new(move |core| drop(reply.send(query(core)))))).await
     }
 
+    /// A query that overtakes the messages before it, so that a rush of them holds up no report. It
+    /// sees every change that has been acknowledged, and none that is not on disk.
+    pub async fn glance<T: Send + 'static>(
+        &self,
+        query: impl FnOnce(&Core) -> T + Send + 'static,
+    ) -> T {
+        self.ask(|reply| Message::Glance(Box::new(move |core| drop(reply.send(query(core)))))).await
+    }
+
     async fn ask<T>(&self, message: impl FnOnce(oneshot::Sender<T>) -> Message) -> T {
         let (sender, reply) = oneshot::channel();
         self.send(message(sender));
@@ -130,6 +143,7 @@ impl Driver {
     pub fn run(mut self, tuning: Tuning) -> Result<()> {
         self.tune(tuning)?;
         self.store.load()?.into_iter().try_for_each(|event| self.step(event))?;
+        let mut backlog = VecDeque::new();
         loop {
             self.store.sync()?;
             self.answers.drain(..).for_each(|answer| answer(&self.core));
@@ -140,19 +154,41 @@ impl Driver {
             let deadlines = [self.core.next_deadline(), self.store.history.next_expiry()];
             let deadline = deadlines.into_iter().flatten().min().unwrap_or(Time::MAX);
             let wait = deadline.saturating_sub(self.now()).min(u32::MAX.into());
-            let first = match self.messages.recv_timeout(Duration::from_millis(wait)) {
-                Ok(message) => message,
-                Err(RecvTimeoutError::Timeout) => Message::Event(Event::Tick),
-                Err(RecvTimeoutError::Disconnected) => Message::Stop,
-            };
-            let batch: Vec<_> =
-                [first].into_iter().chain(self.messages.try_iter().take(BATCH)).collect();
-            for message in batch {
-                if !self.handle(message)? {
-                    return Ok(());
-                }
+            if backlog.is_empty() {
+                backlog.push_back(match self.messages.recv_timeout(Duration::from_millis(wait)) {
+                    Ok(message) => message,
+                    Err(RecvTimeoutError::Timeout) => Message::Event(Event::Tick),
+                    Err(RecvTimeoutError::Disconnected) => Message::Stop,
+                });
+            }
+            if !self.handle_batch(&mut backlog)? {
+                return Ok(());
             }
         }
+    }
+
+    /// Returns whether to go on.
+    fn handle_batch(&mut self, backlog: &mut VecDeque<Message>) -> Result<bool> {
+        let (started, mut is_awaited) = (Instant::now(), false);
+        for _ in 0..BATCH {
+            for message in Vec::from_iter(self.messages.try_iter()) {
+                if matches!(message, Message::Glance(_)) {
+                    is_awaited = true;
+                    self.handle(message)?;
+                } else {
+                    backlog.push_back(message);
+                }
+            }
+            let Some(message) = backlog.pop_front() else { break };
+            is_awaited |= matches!(message, Message::Glance(_));
+            if !self.handle(message)? {
+                return Ok(false);
+            }
+            if is_awaited && started.elapsed() > GLANCE_PATIENCE {
+                break;
+            }
+        }
+        Ok(true)
     }
 
     /// Returns whether to go on.
@@ -197,7 +233,7 @@ impl Driver {
                 watchers.push(reply);
             }
             Message::AwaitEnd(_, reply) => self.answer(reply, ()),
-            Message::Query(query) => {
+            Message::Query(query) | Message::Glance(query) => {
                 // Brings the core's clock up to date.
                 self.step(Event::Tick)?;
                 self.answers.push(query);

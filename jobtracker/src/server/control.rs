@@ -96,11 +96,11 @@ impl JobTracker for Handler {
 
     async fn job_report(self, _: Context, job: JobId, wait: Duration) -> Option<JobReport> {
         let _ = timeout(wait.min(MAX_HOLD), self.0.shared.inbox.await_end(job)).await;
-        self.0.shared.inbox.query(move |core| core.report(job)).await
+        self.0.shared.inbox.glance(move |core| core.report(job)).await
     }
 
     async fn list_jobs(self, _: Context) -> Vec<JobSummary> {
-        self.0.shared.inbox.query(Core::list).await
+        self.0.shared.inbox.glance(Core::list).await
     }
 
     async fn job_settings(self, _: Context, job: JobId) -> Result<Settings, String> {
@@ -117,7 +117,7 @@ impl JobTracker for Handler {
     }
 
     async fn running_attempts(self, _: Context, job: JobId) -> Vec<AttemptRecord> {
-        self.0.shared.inbox.query(move |core| core.running_attempts(job)).await
+        self.0.shared.inbox.glance(move |core| core.running_attempts(job)).await
     }
 
     async fn job_logs(self, _: Context, job: JobId, offset: u64) -> Result<LogPage, String> {
@@ -142,7 +142,7 @@ impl JobTracker for Handler {
     }
 
     async fn cluster_status(self, _: Context) -> ClusterStatus {
-        let status = self.0.shared.inbox.query(Core::status).await;
+        let status = self.0.shared.inbox.glance(Core::status).await;
         ClusterStatus { pages_url: self.0.shared.pages_url.clone(), ..status }
     }
 

@@ -90,7 +90,7 @@ impl Partitions {
 fn hottest(reduces: &[&AttemptRecord]) -> Vec<HotKey> {
     let mut hottest: Vec<HotKey> = Vec::new();
     for reduce in reduces {
-        for hot in &reduce.hot_keys {
+        for hot in reduce.hot_keys.iter().filter(|hot| hot.records > 1) {
             if hottest.get(MAX_HOT_KEYS - 1).is_some_and(|last| last.records >= hot.records) {
                 break;
             }
