@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import json
 import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
+from urllib.request import ProxyHandler, build_opener
 
 from playwright.sync_api import Page, expect
 
@@ -170,15 +173,41 @@ def only_the_control_link_has_buttons(cluster: Cluster, page: Page) -> None:
     assert not trouble, trouble
 
 
-class OtherSite(BaseHTTPRequestHandler):
-    def do_GET(self) -> None:
-        self.send_response(200)
-        self.send_header("Content-Type", "text/html")
-        self.end_headers()
-        self.wfile.write(b"<form method=post><button>Go</button></form>")
+@contextmanager
+def serving(answer: Callable[[str], bytes]) -> Iterator[str]:
+    """Yield the URL of a server that has a page for any path."""
 
-    def log_message(self, *_: object) -> None:
-        pass
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self) -> None:
+            body = answer(self.path)
+            self.send_response(200)
+            self.send_header("Content-Type", "text/html")
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, *_: object) -> None:
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/"
+        server.shutdown()
+
+
+def a_proxy_may_add_a_prefix_and_drop_headers(cluster: Cluster, page: Page) -> None:
+    url, _, query = cluster.start_master().partition("?")
+    direct = build_opener(ProxyHandler({}))
+
+    def forward(path: str) -> bytes:
+        with direct.open(url + path.removeprefix("/proxy/app/")) as answer:
+            return bytes(answer.read())
+
+    with serving(forward) as proxy:
+        page.goto(f"{proxy}proxy/app/?{query}")
+        start_job(cluster, NAME)
+        page.get_by_role("link", name=NAME).click()
+        expect(page.locator("h1")).to_have_text(f"{NAME} queued")
+        assert page.url.startswith(f"{proxy}proxy/app/job?") and "token" not in page.url
 
 
 def another_site_changes_nothing(cluster: Cluster, page: Page) -> None:
@@ -188,9 +217,8 @@ def another_site_changes_nothing(cluster: Cluster, page: Page) -> None:
     page.goto(cluster.ask("cluster", "ui", "--control"))
     expect(page.locator("#active")).to_contain_text(job)
     kill = f"{url}api/jobs/{job}/kill"
-    with ThreadingHTTPServer(("127.0.0.1", 0), OtherSite) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        page.goto(f"http://127.0.0.1:{server.server_port}/")
+    with serving(lambda _: b"<form method=post><button>Go</button></form>") as other_site:
+        page.goto(other_site)
         assert page.evaluate("document.cookie + localStorage.length") == "0"
         with_token = """([url, token]) => fetch(url, {
             method: "POST", headers: {Authorization: `Bearer ${token}`},
@@ -201,7 +229,6 @@ def another_site_changes_nothing(cluster: Cluster, page: Page) -> None:
         with page.expect_response(kill) as posted:
             page.get_by_role("button").click()
         assert posted.value.status == 401
-        server.shutdown()
     assert json.loads(cluster.ask("job", "status", job, "--json"))["job"]["state"] == "queued"
 
 
@@ -209,5 +236,6 @@ CHECKS = [
     a_job_named_script_is_followed_live_into_history,
     a_browser_needs_the_token_once,
     only_the_control_link_has_buttons,
+    a_proxy_may_add_a_prefix_and_drop_headers,
     another_site_changes_nothing,
 ]
