@@ -11,7 +11,7 @@ from pathlib import Path
 
 import provision
 from bench.contestants import HERE, PEER_VERSIONS, Library, peer_python
-from bench.process import run_quietly
+from bench.process import Command, run_quietly
 from bench.workloads import Job, parts
 
 
@@ -25,10 +25,10 @@ class Summary:
     parts_ordered: bool
 
     @staticmethod
-    def of(folder: Path) -> Summary:
+    def of(folder: Path, key_end: str) -> Summary:
         files = parts(folder)
-        facts = json.loads(run_quietly([peer_python(), HERE / "peers/summarise.py", *files]).stdout)
-        return Summary(bytes=sum(file.stat().st_size for file in files), **facts)
+        command: Command = [peer_python(), HERE / "peers/summarise.py", key_end, *files]
+        return Summary(**json.loads(run_quietly(command).stdout))
 
 
 class Checker:
@@ -45,7 +45,7 @@ class Checker:
         checksums = tuple(map(_checksum, parts(self.job.output)))
         if checksums in self.passed:
             return
-        if fault := self._fault(Summary.of(self.job.output)):
+        if fault := self._fault(Summary.of(self.job.output, self.job.workload.key_end)):
             sys.exit(
                 f"{contestant} got {self.job.workload.name} wrong: {fault}; see {self.job.output}"
             )
@@ -56,7 +56,7 @@ class Checker:
             return f"{found.lines} lines instead of {self.expected.lines}"
         if (found.digest, found.bytes) != (self.expected.digest, self.expected.bytes):
             return "the lines differ from the reference"
-        if not found.keys_ordered:
+        if self.job.workload.key_end and not found.keys_ordered:
             return "a part is not ordered by key"
         if self.job.workload.total_order and not found.parts_ordered:
             return "the parts do not form one sorted file"
@@ -65,8 +65,8 @@ class Checker:
 
 def _reference(job: Job) -> Summary:
     """Sorting keeps the input's lines; DuckDB supplies the other answers."""
-    if job.workload.query == "sort":
-        return Summary.of(job.inputs[0])
+    if job.workload.query in ("sort", "sort-csv"):
+        return Summary.of(job.inputs[0], job.workload.key_end)
 
     duckdb = Library("DuckDB")
     recipe = "".join(
@@ -78,7 +78,8 @@ def _reference(job: Job) -> Summary:
         if needed:
             shutil.rmtree(job.output, ignore_errors=True)
             run_quietly(duckdb.query(job))
-            (folder / "summary.json").write_text(json.dumps(asdict(Summary.of(job.output))))
+            summary = Summary.of(job.output, job.workload.key_end)
+            (folder / "summary.json").write_text(json.dumps(asdict(summary)))
     return Summary(**json.loads((folder / "summary.json").read_text()))
 
 

@@ -20,6 +20,8 @@ PIPE_SORT = ["-mapper", "cat", "-reducer", "cat", "-numReduceTasks", "2"]
 EXAMPLE_OPTIONS = {
     "sum": ["--key", "1", "--value", "4"],
     "join": ["--left-key", "1", "--right-key", "2"],
+    "sum-json": ["--key", "address", "--value", "cents"],
+    "sort-csv": ["--key", "address"],
 }
 
 # Room for a whole split and its index, so that a map of a sort spills once.

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import provision
-from bench import cluster, cpu_share, faults, hdfs, pages, report, s3
+from bench import cluster, cpu_share, faults, hdfs, memory, pages, report, s3
 from bench.contestants import Contestant, GnuSort, Hadoop, Library, Millrun
 from bench.race import race
 from bench.workloads import DEFAULT_WORKLOADS, PYTHON_WORDCOUNT, WORKLOADS, Job, Workload, dataset
@@ -59,6 +59,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--soak", action="store_true", help="run 10,000 tiny jobs on a cluster")
     parser.add_argument("--pages", choices=["rush", "large-job"], help="time the web pages")
     store = parser.add_mutually_exclusive_group()
+    store.add_argument("--memory", action="store_true", help="give peak memory in place of time")
     store.add_argument("--s3", action="store_true", help="keep input and output on an S3 server")
     store.add_argument("--hdfs", action="store_true", help="keep them on HDFS, and race Hadoop")
     options = parser.parse_args()
@@ -109,6 +110,13 @@ def main() -> None:
         with cluster.started(millrun, HOME, faults.TRACKERS) as running:
             for name, job in jobs.items():
                 print(f"- {name}: {faults.cost(job, running, options.rounds)}", flush=True)
+        return
+    if options.memory:
+        local = {"millrun": Millrun("Millrun", millrun), **PEERS}
+        contestants = [local[name] for name in options.contestants if name in local]
+        for name, job in jobs.items():
+            peaks = race(job, contestants, 1, memory.peak_megabytes, warm_up=False, unit="MB")
+            print(f"- {name}: {', '.join(f'{who} {peak:.0f} MB' for who, peak in peaks.items())}")
         return
     python_job = jobs.pop(PYTHON_WORDCOUNT.name, None)
 

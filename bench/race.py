@@ -23,8 +23,9 @@ def race(
     timer: Callable[[Command, Path], float] | None = None,
     *,
     warm_up: bool = True,
+    unit: str = "s",
 ) -> dict[str, float]:
-    """The median seconds of each contestant that takes part."""
+    """The median seconds, or what else `timer` measures, of each contestant that takes part."""
     commands = {each.name: command for each in contestants if (command := each.command(job))}
     if not commands:
         return {}
@@ -36,7 +37,7 @@ def race(
             seconds = (timer or time_command)(command, job.output)
             checker.check(name)
             times[name].append(seconds)
-            print(f"{job.workload.name}, {label}: {name} {seconds:.3f} s", file=sys.stderr)
+            print(f"{job.workload.name}, {label}: {name} {seconds:.3f} {unit}", file=sys.stderr)
     shutil.rmtree(job.output)
     return {name: statistics.median(seconds[-rounds:]) for name, seconds in times.items()}
 

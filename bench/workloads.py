@@ -24,6 +24,9 @@ class Workload:
     total_order: bool = False
     # A slow job reads only this fraction of --size.
     scale: float = 1
+    # What ends the key by which each part is ordered; empty if the lines may come in any order.
+    # With a comma, each part starts with a header.
+    key_end: str = "\t"
 
 
 PYTHON_WORDCOUNT = Workload("python-wordcount", ("words",), "wordcount", scale=0.1)
@@ -33,6 +36,9 @@ DEFAULT_WORKLOADS = [
     Workload("sum", ("visits",), "sum"),
     Workload("join", ("pages", "visits"), "join"),
     Workload("pipe-sort", ("sort",), "sort"),
+    Workload("sum-json", ("visits-json",), "sum-json"),
+    Workload("dedup", ("documents",), "dedup", key_end=""),
+    Workload("sort-csv", ("visits-csv",), "sort-csv", total_order=True, key_end=","),
     Workload("tiny", ("tiny",), "wordcount"),
 ]
 WORKLOADS = {workload.name: workload for workload in [*DEFAULT_WORKLOADS, PYTHON_WORDCOUNT]}

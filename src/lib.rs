@@ -29,8 +29,8 @@
 //! same arguments. So `main` should only describe the job; the work belongs in its functions.
 
 // The modules are layered: each uses only those listed before it.
-//   sys, model, types, runner::protocol, task, scanner, codec, writable, sequence, input, output,
-//   engine, runner, api
+//   sys, model, types, runner::protocol, task, scanner, codec, writable, sequence, input, output
+//   and tables (which use each other), engine, runner, api
 // The hidden ones are shared with Millrun's other crates and are not part of the job API.
 mod api;
 #[doc(hidden)]
@@ -52,6 +52,7 @@ pub mod sequence;
 pub mod store;
 #[doc(hidden)]
 pub mod sys;
+pub mod tables;
 mod task;
 #[cfg(test)]
 mod testing;

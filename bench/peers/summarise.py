@@ -1,4 +1,4 @@
-"""Print, as JSON, what the output check needs to know of some part files. Arguments: PART..."""
+"""Print, as JSON, what the output check needs to know of parts. Arguments: KEY-END PART..."""
 
 import json
 import sys
@@ -6,17 +6,26 @@ from pathlib import Path
 
 import polars as pl
 
+CSV_HEADER = b"address,url,day,cents,agent\n"
 
-def main(*paths: str) -> None:
+
+def main(key_end: str, *paths: str) -> None:
     line = pl.col("line")
-    key = line.str.splitn("\t", 2).struct[0]
-    lines = digest = 0
+    key = line.str.splitn(key_end or "\t", 2).struct[0]
+    header = CSV_HEADER if key_end == "," else b""
+    lines = digest = size = 0
     keys_ordered = parts_ordered = True
     previous_last = ""
     for path in paths:
-        if Path(path).stat().st_size == 0:
+        with Path(path).open("rb") as stream:
+            if stream.read(len(header)) != header:
+                sys.exit(f"{path} lacks the header")
+        body_size = Path(path).stat().st_size - len(header)
+        if body_size == 0:
             continue
-        part = pl.read_lines(path, name="line").select(
+        size += body_size
+        body = pl.read_lines(path, name="line").slice(header.count(b"\n"))
+        part = body.select(
             lines=pl.len(),
             # A sum, so that the order of lines and their division into parts do not matter.
             digest=line.hash().sum(),
@@ -33,6 +42,7 @@ def main(*paths: str) -> None:
     summary = {
         "lines": lines,
         "digest": digest,
+        "bytes": size,
         "keys_ordered": keys_ordered,
         "parts_ordered": parts_ordered,
     }

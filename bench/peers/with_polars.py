@@ -51,22 +51,46 @@ def join(pages: str, visits: str) -> pl.LazyFrame:
     return left.join(right, on="url", maintain_order="left_right")
 
 
+def scan_json(folder: str, schema: Mapping[str, type[pl.DataType]]) -> pl.LazyFrame:
+    return pl.scan_ndjson(f"{folder}/part-*", schema=schema, storage_options=access(folder))
+
+
+def total_json(visits: str) -> pl.LazyFrame:
+    table = scan_json(visits, {"address": pl.String, "cents": pl.Int64})
+    return table.group_by("address").agg(pl.col("cents").sum()).sort("address")
+
+
+def dedup(documents: str) -> pl.LazyFrame:
+    schema = {"id": pl.Int64, "url": pl.String, "text": pl.String}
+    return scan_json(documents, schema).unique("text", keep="first")
+
+
+def sort_csv(visits: str) -> pl.LazyFrame:
+    table = pl.scan_csv(f"{visits}/part-*", infer_schema=False, storage_options=access(visits))
+    return table.sort("address")
+
+
 def main(name: str, output: str, *inputs: str) -> None:
     queries: dict[str, Callable[..., pl.LazyFrame]] = {
         "sort": sort,
         "wordcount": wordcount,
         "sum": total,
         "join": join,
+        "sum-json": total_json,
+        "dedup": dedup,
+        "sort-csv": sort_csv,
     }
     if not access(output):
         Path(output).mkdir()
-    queries[name](*inputs).sink_csv(
-        f"{output}/part-00000",
-        separator="\t",
-        include_header=False,
-        quote_style="never",
-        storage_options=access(output),
-    )
+    result, part, storage = queries[name](*inputs), f"{output}/part-00000", access(output)
+    if name == "dedup":
+        result.sink_ndjson(part, storage_options=storage)
+    elif name == "sort-csv":
+        result.sink_csv(part, storage_options=storage)
+    else:
+        result.sink_csv(
+            part, separator="\t", include_header=False, quote_style="never", storage_options=storage
+        )
 
 
 if __name__ == "__main__":

@@ -1,22 +1,8 @@
-//! Finds a column of a tab-separated line.
+//! The tables that `sum` and `join` read.
 
-use std::num::NonZeroUsize;
-use std::ops::Range;
+use millrun::tables::{Column, Csv};
 
-use millrun::{Error, Result, anyhow};
-
-/// Where column `number` is in `line`.
-#[inline(always)]
-pub fn column(line: &[u8], number: NonZeroUsize) -> Result<Range<usize>> {
-    let mut tabs = millrun::positions(b'\t', line);
-    let start = match number.get() - 1 {
-        0 => 0,
-        before => tabs.nth(before - 1).ok_or_else(|| missing(number))? + 1,
-    };
-    Ok(start..tabs.next().unwrap_or(line.len()))
-}
-
-#[cold]
-fn missing(number: NonZeroUsize) -> Error {
-    anyhow!("the line has no column {number}\nhelp: columns are separated by tabs")
+/// As with `cut` and `awk`, there is no header unless a column is given by name.
+pub fn table<const N: usize>(columns: [Column; N]) -> Csv {
+    Csv::new().header(columns.iter().any(|column| column.name().is_some())).needs(columns)
 }

@@ -1,5 +1,6 @@
 //! Makes the benchmarks' inputs. One size always gives the same bytes.
 
+use std::fmt;
 use std::io::Write;
 
 use clap::ValueEnum;
@@ -11,6 +12,8 @@ use rand_pcg::Pcg64Mcg;
 const VOCABULARY: u64 = 1_000_000;
 const WORDS_PER_LINE: usize = 12;
 const VISIT_BYTES: u64 = 100;
+const JSON_VISIT_BYTES: u64 = 150;
+const DOCUMENT_BYTES: u64 = 840;
 const VISITS_PER_ADDRESS: u64 = 4;
 const VISITS_PER_PAGE: u64 = 5;
 const AGENTS: [&str; 4] = [
@@ -30,14 +33,22 @@ pub enum Table {
     Visits,
     /// URL and rank
     Pages,
+    /// The visits as CSV, with a header. One agent in four is in quotes
+    VisitsCsv,
+    /// The visits as JSON Lines
+    VisitsJson,
+    /// JSON Lines with an id, a URL and about 100 words of text. A quarter repeat an earlier text
+    Documents,
 }
 
 pub fn job(table: Table, size: u64) -> Ready {
-    let visits = size / VISIT_BYTES;
+    let visits =
+        size / if matches!(table, Table::VisitsJson) { JSON_VISIT_BYTES } else { VISIT_BYTES };
     let count = match table {
         Table::Sort => size / 100,
         Table::Words => (size as f64 / mean_line_of_words()) as u64,
-        Table::Visits => visits,
+        Table::Visits | Table::VisitsCsv | Table::VisitsJson => visits,
+        Table::Documents => size / DOCUMENT_BYTES,
         Table::Pages => visits.div_ceil(VISITS_PER_PAGE),
     };
     let maps = (size >> 28).clamp(4, 100_000) as u32;
@@ -45,6 +56,9 @@ pub fn job(table: Table, size: u64) -> Ready {
     Job::new("generate").read(Rows { count, maps }).map_only_with(
         |task| Ok((Pcg64Mcg::seed_from_u64(task.index().into()), Vec::new())),
         move |(random, line), row, out| {
+            if line.is_empty() && matches!(table, Table::VisitsCsv) {
+                out.line("address,url,day,cents,agent");
+            }
             line.clear();
             match table {
                 Table::Sort => write_sort_record(row, random, line)?,
@@ -55,11 +69,11 @@ pub fn job(table: Table, size: u64) -> Ready {
                     }
                     line.pop();
                 }
-                Table::Visits => write_visit(visits, random, line)?,
-                Table::Pages => {
-                    write_url(row, line)?;
-                    write!(line, "\t{}", random.random_range(1..=10_000))?;
+                Table::Visits | Table::VisitsCsv | Table::VisitsJson => {
+                    write_visit(table, visits, random, line)?
                 }
+                Table::Documents => write_document(row, &zipf, random, line)?,
+                Table::Pages => write!(line, "{}\t{}", Url(row), random.random_range(1..=10_000))?,
             }
             out.line(&*line);
             Ok(())
@@ -98,16 +112,48 @@ fn mean_line_of_words() -> f64 {
     WORDS_PER_LINE as f64 * bytes / weight
 }
 
-fn write_url(page: u64, line: &mut Vec<u8>) -> Result<()> {
-    Ok(write!(line, "http://www.site{}.example/page/{page}.html", page % 997)?)
+struct Url(u64);
+
+impl fmt::Display for Url {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "http://www.site{}.example/page/{}.html", self.0 % 997, self.0)
+    }
 }
 
-fn write_visit(visits: u64, random: &mut impl Rng, line: &mut Vec<u8>) -> Result<()> {
+fn write_visit(table: Table, visits: u64, random: &mut impl Rng, line: &mut Vec<u8>) -> Result<()> {
     let visitor = random.random_range(0..visits.div_ceil(VISITS_PER_ADDRESS)) as u32;
-    write!(line, "{}\t", std::net::Ipv4Addr::from(visitor.wrapping_mul(2_654_435_761)))?;
-    write_url(random.random_range(0..visits.div_ceil(VISITS_PER_PAGE)), line)?;
+    let address = std::net::Ipv4Addr::from(visitor.wrapping_mul(2_654_435_761));
+    let url = Url(random.random_range(0..visits.div_ceil(VISITS_PER_PAGE)));
     let [year, month, day, cents] =
         [2000..2027, 1..13, 1..29, 1..10_000].map(|range| random.random_range(range));
+    let day = format_args!("{year}-{month:02}-{day:02}");
     let agent = AGENTS[random.random_range(0..AGENTS.len())];
-    Ok(write!(line, "\t{year}-{month:02}-{day:02}\t{cents}\t{agent}")?)
+    Ok(match table {
+        Table::VisitsCsv if agent.contains(';') => {
+            write!(line, "{address},{url},{day},{cents},\"{}\"", agent.replace(';', ","))
+        }
+        Table::VisitsCsv => write!(line, "{address},{url},{day},{cents},{agent}"),
+        Table::VisitsJson => write!(
+            line,
+            r#"{{"address":"{address}","url":"{url}","day":"{day}","cents":{cents},"agent":"{agent}"}}"#
+        ),
+        _ => write!(line, "{address}\t{url}\t{day}\t{cents}\t{agent}"),
+    }?)
+}
+
+/// A text follows from the number of the first document that has it.
+fn write_document(
+    id: u64,
+    zipf: &Zipf<f64>,
+    random: &mut impl Rng,
+    line: &mut Vec<u8>,
+) -> Result<()> {
+    let original = if id % 4 == 3 { random.random_range(0..id) & !1 } else { id };
+    let mut words = Pcg64Mcg::seed_from_u64(original);
+    write!(line, r#"{{"id":{id},"url":"{}","text":""#, Url(id))?;
+    for index in 1..=words.random_range(20..180) {
+        write_word(words.sample(zipf) as u64, line);
+        line.extend_from_slice(if index % 40 == 0 { br".\n" } else { b" " });
+    }
+    Ok(write!(line, r#""}}"#)?)
 }

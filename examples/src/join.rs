@@ -1,11 +1,11 @@
 //! An inner join. A key's values arrive in input order, so its left rows come before its right ones.
 
 use std::ffi::OsString;
-use std::num::NonZeroUsize;
 
-use millrun::{Counter, Emitter, Job, Output, Ready, Result, Task, TextLines, Values, ensure};
+use millrun::tables::{Column, CsvRow};
+use millrun::{Counter, Emitter, Job, Output, Ready, Result, Task, Values, ensure};
 
-use crate::columns::column;
+use crate::columns::table;
 
 const MAX_LEFT_BYTES: usize = 256 << 20;
 
@@ -13,58 +13,40 @@ const MAX_LEFT_BYTES: usize = 256 << 20;
 type Row<'a> = (bool, &'a [u8]);
 
 /// A path and a key column.
-type Table = (OsString, NonZeroUsize);
+type Table = (OsString, Column);
 
 pub fn job((left, left_key): Table, (right, right_key): Table) -> Ready {
     Job::new("join")
-        .read(TextLines)
+        .read(table([left_key]).same_columns())
         .from([left])
-        .map_with(move |_| Ok(Side::new(true, left_key)), Side::map, |side, _| side.check())
-        .read(TextLines)
+        .map_with(|_| Ok(Vec::new()), |others, row, out| map(true, row, others, out), |_, _| Ok(()))
+        .read(table([right_key]).same_columns())
         .from([right])
-        .map_with(move |_| Ok(Side::new(false, right_key)), Side::map, |side, _| side.check())
+        .map_with(
+            |_| Ok(Vec::new()),
+            |others, row, out| map(false, row, others, out),
+            |_, _| Ok(()),
+        )
         .reduce_with(Joiner::new, Joiner::reduce, |_, _| Ok(()))
 }
 
-struct Side {
+#[inline(always)]
+fn map(
     is_left: bool,
-    key: NonZeroUsize,
-    others: Vec<u8>,
-    /// Whether there are lines, and each has a comma or a semicolon but no tab.
-    is_csv: Option<bool>,
-}
-
-impl Side {
-    fn new(is_left: bool, key: NonZeroUsize) -> Self {
-        Self { is_left, key, others: Vec::new(), is_csv: None }
-    }
-
-    fn map(&mut self, line: &[u8], out: &mut Emitter<&[u8], Row>) -> Result<()> {
-        if line.is_empty() {
-            return Ok(());
+    row: CsvRow,
+    others: &mut Vec<u8>,
+    out: &mut Emitter<&[u8], Row>,
+) -> Result<()> {
+    let key = row.position(0);
+    others.clear();
+    for cells in [0..key, key + 1..row.width()] {
+        if !cells.is_empty() {
+            others.push(b'\t');
+            others.extend_from_slice(&row.joined(cells, b'\t'));
         }
-        let key = column(line, self.key)?;
-        if self.is_csv != Some(false) {
-            self.is_csv = Some(key.len() == line.len() && line.iter().any(|it| b",;".contains(it)));
-        }
-        self.others.clear();
-        if key.start > 0 {
-            self.others.push(b'\t');
-            self.others.extend_from_slice(&line[..key.start - 1]);
-        }
-        self.others.extend_from_slice(&line[key.end..]);
-        out.emit(&line[key], (self.is_left, &self.others));
-        Ok(())
     }
-
-    /// Whole lines would be taken for keys, and quietly match nothing.
-    fn check(self) -> Result<()> {
-        ensure!(
-            self.is_csv != Some(true),
-            "the lines have commas or semicolons, and no tabs\nhelp: columns are separated by tabs"
-        );
-        Ok(())
-    }
+    out.emit(&row.joined(key..key + 1, b'\t'), (is_left, others));
+    Ok(())
 }
 
 struct Joiner {

@@ -2,19 +2,23 @@
 
 mod columns;
 mod decimal;
+mod dedup;
 mod generate;
 mod grep;
 mod join;
+mod minhash;
+mod near_dedup;
 mod sort;
+mod sort_csv;
 mod sum;
 mod wordcount;
 
 use std::ffi::OsString;
-use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
 use millrun::Ready;
+use millrun::tables::Column;
 use regex::bytes::Regex;
 
 /// Runs an example job. Each also takes -D NAME=VALUE, --jobtracker, --secret-file, --report and
@@ -35,25 +39,59 @@ enum Example {
     Wordcount(Paths),
     /// Sorts lines by their bytes. The parts, in order, form one sorted file
     Sort(Paths),
-    /// Adds up one tab-separated column for each value of another, exactly
-    Sum {
-        /// The column to group by, from 1
+    /// Sorts CSV rows by the bytes of one column. Each part starts with the header
+    SortCsv {
+        /// The column's name, or its number from 1
         #[arg(long, default_value = "1")]
-        key: NonZeroUsize,
-        /// The column to add up
-        #[arg(long, default_value = "2")]
-        value: NonZeroUsize,
+        key: Column,
         #[command(flatten)]
         paths: Paths,
     },
-    /// Joins two tab-separated tables: the key, the other left columns, the other right columns
-    Join {
-        /// The left table's key column, from 1
+    /// Adds up one column of CSV or tab-separated text for each value of another, exactly
+    Sum {
+        /// The column to group by: its name in the header or, without a header, its number from 1
         #[arg(long, default_value = "1")]
-        left_key: NonZeroUsize,
+        key: Column,
+        /// The column to add up
+        #[arg(long, default_value = "2")]
+        value: Column,
+        #[command(flatten)]
+        paths: Paths,
+    },
+    /// Adds up one field of JSON Lines for each value of another, exactly
+    SumJson {
+        /// The field to group by
+        #[arg(long)]
+        key: String,
+        /// The field to add up
+        #[arg(long)]
+        value: String,
+        #[command(flatten)]
+        paths: Paths,
+    },
+    /// Keeps the first of the JSON Lines documents that have the same text
+    Dedup {
+        /// The field that holds the text
+        #[arg(long, default_value = "text")]
+        field: String,
+        #[command(flatten)]
+        paths: Paths,
+    },
+    /// Drops each JSON Lines document whose text is much like an earlier one's, by MinHash
+    NearDedup {
+        #[command(flatten)]
+        options: near_dedup::Options,
+        #[command(flatten)]
+        paths: Paths,
+    },
+    /// Joins two tables of CSV or tab-separated text: the key, the other left columns, the other right columns
+    Join {
+        /// The left table's key column: its name in the header or, without a header, its number from 1
+        #[arg(long, default_value = "1")]
+        left_key: Column,
         /// The right table's key column
         #[arg(long, default_value = "1")]
-        right_key: NonZeroUsize,
+        right_key: Column,
         /// The table with fewer rows for each key, which are held in memory
         left: OsString,
         /// The other table
@@ -107,6 +145,10 @@ pub fn run(args: Vec<OsString>) -> ExitCode {
         Example::Wordcount(paths) => paths.give_to(wordcount::job()),
         Example::Sort(paths) => paths.give_to(sort::job()),
         Example::Sum { key, value, paths } => paths.give_to(sum::job(key, value)),
+        Example::SumJson { key, value, paths } => paths.give_to(sum::json_job(key, value)),
+        Example::SortCsv { key, paths } => paths.give_to(sort_csv::job(key)),
+        Example::Dedup { field, paths } => paths.give_to(dedup::job(field)),
+        Example::NearDedup { options, paths } => paths.give_to(near_dedup::job(options)),
         Example::Join { left_key, right_key, left, right, output } => {
             join::job((left, left_key), (right, right_key)).output(output)
         }

@@ -1,24 +1,31 @@
 //! Adds up one column for each value of another.
 
-use std::num::NonZeroUsize;
+use millrun::tables::{Column, JsonLines, malformed, quoted};
+use millrun::{Context, Emitter, Job, Mapped, Output, Ready, Result, Values};
 
-use millrun::{Context, Emitter, Job, Output, Ready, Result, TextLines, Values};
-
-use crate::columns::column;
+use crate::columns::table;
 use crate::decimal::Decimal;
 
-pub fn job(key: NonZeroUsize, value: NonZeroUsize) -> Ready {
-    Job::new("sum")
-        .read(TextLines)
-        .map(move |line, out: &mut Emitter<&[u8], i128>| {
-            if !line.is_empty() {
-                let amount = Decimal::parse(&line[column(line, value)?])?;
-                out.emit(&line[column(line, key)?], amount.0);
-            }
-            Ok(())
-        })
-        .fold(|total, amount| *total = (Decimal(*total) + Decimal(amount)).0)
-        .reduce(total)
+pub fn job(key: Column, value: Column) -> Ready {
+    let rows = Job::new("sum").read(table([key, value]));
+    add_up(rows.map(|row, out: &mut Emitter<&[u8], i128>| {
+        let amount = Decimal::parse(&row.number(row.position(1))?).map_err(malformed)?;
+        out.emit(row.cell(row.position(0)), amount.0);
+        Ok(())
+    }))
+}
+
+pub fn json_job(key: String, value: String) -> Ready {
+    let rows = Job::new("sum-json").read(JsonLines::new().fields([key, value]));
+    add_up(rows.map(|row, out: &mut Emitter<&[u8], i128>| {
+        let amount = Decimal::parse(row.text(1)?.as_bytes()).map_err(malformed)?;
+        out.emit(row.text(0)?.as_bytes(), amount.0);
+        Ok(())
+    }))
+}
+
+fn add_up(amounts: Mapped<&'static [u8], i128>) -> Ready {
+    amounts.fold(|total, amount| *total = (Decimal(*total) + Decimal(amount)).0).reduce(total)
 }
 
 fn total(key: &[u8], amounts: Values<i128>, out: &mut Output) -> Result<()> {
@@ -26,6 +33,7 @@ fn total(key: &[u8], amounts: Values<i128>, out: &mut Output) -> Result<()> {
     let (units, places) = total.parts().with_context(|| {
         format!("the sum for \"{}\" overflows: it needs over 35 digits", key.escape_ascii())
     })?;
+    let key = &*quoted(key, b'\t');
     match 10u128.pow(places) {
         1 => out.emit(key, units),
         one => {

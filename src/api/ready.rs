@@ -9,6 +9,7 @@ use anyhow::Result;
 use super::stage::Stage;
 use crate::model::{Settings, settings};
 use crate::runner::{self, StandardArguments, USAGE};
+use crate::tables::Columns;
 use crate::{Codec, Input, Job, OutputFormat, Pipeline};
 
 /// A job, or a pipeline of jobs, that can be run.
@@ -71,6 +72,16 @@ impl Ready {
     /// Gives the output that [`Output::named`](crate::Output::named) calls `name` a format of its own.
     pub fn write_named(self, name: &str, format: OutputFormat) -> Self {
         self.set_last(&format!("{}{name}", settings::NAMED_OUTPUT_FORMAT_PREFIX), format)
+    }
+
+    /// Names the columns of CSV or Parquet output, and their types.
+    pub fn columns(self, columns: Columns) -> Self {
+        self.set_last(settings::OUTPUT_COLUMNS, columns)
+    }
+
+    /// The same for the output `name`, whose rows may be of another type.
+    pub fn columns_of_named(self, name: &str, columns: Columns) -> Self {
+        self.set_last(&format!("{}{name}", settings::NAMED_OUTPUT_COLUMNS_PREFIX), columns)
     }
 
     /// Compresses the parts; a SequenceFile, in blocks. In a pipeline, this is for the last stage.

@@ -69,7 +69,7 @@ impl Step {
         let output = Location::resolve(output, &settings)?;
         // Refused here, and not by each task.
         memory_budget(&settings).and(fan_in(&settings))?;
-        let splits = self.splits(&request, &settings)?;
+        let splits = self.splits(&request, &mut settings)?;
         let reduces = self.reduces(&splits, &settings)?;
         settings.set(settings::REDUCES, reduces);
         let mut cache = request.cache.clone();
@@ -85,7 +85,7 @@ impl Step {
         Ok(Plan { context, splits, output })
     }
 
-    fn splits(&self, request: &PlanRequest, settings: &Settings) -> Result<Vec<Split>> {
+    fn splits(&self, request: &PlanRequest, settings: &mut Settings) -> Result<Vec<Split>> {
         let mut splits = Vec::new();
         for (source, number) in self.job.sources.iter().zip(0..) {
             let paths = source.inputs.iter().map(|input| input.paths(request));
@@ -94,9 +94,12 @@ impl Step {
             if paths.is_empty() && !source.inputs.is_empty() {
                 continue;
             }
-            for split in source.format.splits(&Planning::new(&paths, settings))? {
+            let planning = Planning::new(&paths, settings);
+            for split in source.format.splits(&planning)? {
                 splits.push(Split { source: number, place: splits.len() as u32, ..split });
             }
+            let learnt = planning.into_settings();
+            settings.overlay(&learnt);
         }
         locate(&mut splits);
         Ok(splits)

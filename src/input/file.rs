@@ -27,7 +27,7 @@ impl InputFile {
     }
 
     /// Reads from the start of `expected`, and if need be past its end.
-    pub(super) fn open(&self, expected: std::ops::Range<u64>) -> Result<Box<dyn Read + Send>> {
+    pub(crate) fn open(&self, expected: std::ops::Range<u64>) -> Result<Box<dyn Read + Send>> {
         let expected_len = expected.end.saturating_sub(expected.start);
         let reading = Reading { offset: expected.start, expected_len, tag: Some(self.tag.clone()) };
         let Self { location, .. } = self;
@@ -53,7 +53,7 @@ impl InputFile {
 const LEAVE_ALONE: &str = "\nhelp: an input must be readable, and be left alone while its job runs";
 
 impl Range {
-    pub(super) fn input_file(&self) -> Result<&InputFile> {
+    pub(crate) fn input_file(&self) -> Result<&InputFile> {
         self.file.as_ref().context("this input format reads files")
     }
 }

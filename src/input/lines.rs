@@ -24,6 +24,10 @@ impl<R: Read> LineReader<R> {
         self.0.source()
     }
 
+    pub(crate) fn into_scanner(self) -> Scanner<R> {
+        self.0
+    }
+
     /// The offset at which the next line starts.
     #[inline(always)]
     pub fn offset(&self) -> u64 {
@@ -38,7 +42,7 @@ impl<R: Read> LineReader<R> {
 
     /// The next line, and its length with its ending.
     #[inline(always)]
-    pub(super) fn next_with_len(&mut self) -> io::Result<Option<(&[u8], usize)>> {
+    pub(crate) fn next_with_len(&mut self) -> io::Result<Option<(&[u8], usize)>> {
         let unread = self.0.unread();
         let (len, ending) = match memchr::memchr2(b'\n', b'\r', unread) {
             Some(len) if unread[len] == b'\n' => (len, 1),
@@ -56,7 +60,7 @@ impl<R: Read> LineReader<R> {
     }
 
     /// Drops a line without holding it, however long it is. False if the stream has ended.
-    pub(super) fn skip_line(&mut self) -> io::Result<bool> {
+    pub(crate) fn skip_line(&mut self) -> io::Result<bool> {
         let start = self.offset();
         loop {
             let end = memchr::memchr2(b'\n', b'\r', self.0.unread());

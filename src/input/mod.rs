@@ -38,6 +38,8 @@ pub use planning::{default_reduces, reduces_setting};
 pub use rows::Rows;
 #[doc(hidden)]
 pub use skipping::read_range;
+pub(crate) use stream::Stream;
+pub(crate) use text::{BYTE_ORDER_MARK, read_text};
 pub use text::{KeyValueLines, TextLines};
 pub use words::{Words, words};
 pub use xml::XmlRecords;

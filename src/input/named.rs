@@ -10,6 +10,7 @@ use super::{
     Split, WholeFiles, XmlRecords,
 };
 use crate::model::{Settings, settings};
+use crate::tables::TableLines;
 use crate::writable::{Encoding, Writable};
 use crate::{Task, sequence};
 
@@ -33,13 +34,15 @@ pub enum NamedFormat {
     /// The file's path and its contents, both as text.
     WholeFile,
     Encoded(Encoding),
+    /// A record of JSON Lines, CSV or Parquet as a line, and a null value.
+    Table(TableLines),
 }
 
 /// Makes a format from the job's settings.
 type Create = fn(&Settings) -> Result<NamedFormat>;
 
 impl NamedFormat {
-    /// Each format's Java class, without its package. Hadoop itself lacks the last three.
+    /// Each format's Java class, without its package. Hadoop itself lacks the last six.
     pub const CLASSES: &[(&str, Create)] = &[
         ("TextInputFormat", |_| Ok(Self::Text)),
         ("KeyValueTextInputFormat", |_| Ok(Self::KeyValueText)),
@@ -57,6 +60,9 @@ impl NamedFormat {
         ("WholeFileInputFormat", |_| Ok(Self::WholeFile)),
         ("TypedBytesInputFormat", |_| Ok(Self::Encoded(Encoding::TypedBytes))),
         ("RawBytesInputFormat", |_| Ok(Self::Encoded(Encoding::RawBytes))),
+        ("JsonLinesInputFormat", |settings| TableLines::of_json_lines(settings).map(Self::Table)),
+        ("CsvInputFormat", |settings| TableLines::of_csv(settings).map(Self::Table)),
+        ("ParquetInputFormat", |settings| TableLines::of_parquet(settings).map(Self::Table)),
     ];
 
     /// The format of one of [`CLASSES`](Self::CLASSES).
@@ -72,7 +78,10 @@ impl NamedFormat {
     /// Whether [`splits`](InputFormat::splits) are part of the format. Any other may be cut
     /// wherever [`can_split`](InputFormat::can_split) allows.
     pub fn has_own_splits(&self) -> bool {
-        matches!(self, Self::NLine(_) | Self::CombineText | Self::CombineSequenceFile)
+        matches!(
+            self,
+            Self::NLine(_) | Self::CombineText | Self::CombineSequenceFile | Self::Table(_)
+        )
     }
 }
 
@@ -84,6 +93,7 @@ impl InputFormat for NamedFormat {
             Self::Text | Self::KeyValueText | Self::CombineText | Self::Auto => file.is_seekable(),
             Self::CombineSequenceFile | Self::SequenceFile(_) => true,
             Self::Xml(records) => records.can_split(file),
+            Self::Table(table) => table.can_split(file),
             Self::NLine(_) | Self::WholeFile | Self::Encoded(_) => false,
         }
     }
@@ -92,6 +102,7 @@ impl InputFormat for NamedFormat {
         let can_split = |file: &InputFile| self.can_split(file);
         match self {
             Self::NLine(lines) => lines.splits(planning),
+            Self::Table(table) => table.splits(planning),
             Self::CombineText | Self::CombineSequenceFile => planning.combined_splits(can_split),
             _ => planning.even_splits(can_split),
         }
@@ -127,6 +138,9 @@ impl InputFormat for NamedFormat {
                 let name = file.local_path().map_or_else(|| file.uri(), Into::into);
                 each((Text(name.as_bytes()), Text(contents)))
             }),
+            Self::Table(table) => {
+                table.read(range, task, |line| each((Text(line), Writable::Null)))
+            }
             Self::Encoded(encoding) => EncodedPairs(*encoding).read(range, task, each),
         }
     }

@@ -1,13 +1,17 @@
 //! Chooses splits and the number of reduces. Both follow from the input and the settings alone,
 //! never from the machine, so that a job writes the same bytes everywhere.
 
+use std::cell::RefCell;
 use std::ffi::OsString;
+use std::fmt::Display;
 
 use anyhow::{Result, ensure};
 
 use super::list_files;
+use crate::Task;
 use crate::engine::MAX_PARTITIONS;
-use crate::model::{InputFile, Range, Settings, Split, settings};
+use crate::model::{InputFile, JobId, Range, Settings, Split, TaskKind, settings};
+use crate::runner::protocol::JobContext;
 
 const MIB: u64 = 1 << 20;
 
@@ -24,12 +28,31 @@ const FILE_COST: u64 = 8 << 10;
 pub struct Planning<'a> {
     pub(crate) paths: &'a [OsString],
     pub(crate) settings: &'a Settings,
+    for_tasks: RefCell<Settings>,
 }
 
 impl<'a> Planning<'a> {
     #[doc(hidden)]
     pub fn new(paths: &'a [OsString], settings: &'a Settings) -> Self {
-        Self { paths, settings }
+        Self { paths, settings, for_tasks: RefCell::default() }
+    }
+
+    /// What the format has told the tasks, to be added to the job's settings.
+    #[doc(hidden)]
+    pub fn into_settings(self) -> Settings {
+        self.for_tasks.into_inner()
+    }
+
+    /// Gives the tasks a setting, for what only a look at the whole input shows.
+    pub fn tell_tasks(&self, name: &str, value: impl Display) {
+        self.for_tasks.borrow_mut().set(name, value);
+    }
+
+    /// Stands in for a task while a format looks into its files.
+    pub(crate) fn task(&self) -> Task {
+        let context = JobContext { settings: self.settings.clone(), ..JobContext::default() };
+        let attempt = JobId::default().task(TaskKind::Map, 0).attempt(0);
+        Task::new(context.into(), attempt, Default::default(), None)
     }
 
     pub fn settings(&self) -> &Settings {

@@ -70,7 +70,8 @@ impl<'a> Stream<'a> {
         }
     }
 
-    fn open_at(origin: u64, range: &'a Range, task: &'a Task) -> Result<Self> {
+    /// The stream from `origin` on, without a check that it is text.
+    pub fn open_at(origin: u64, range: &'a Range, task: &'a Task) -> Result<Self> {
         let file = range.input_file()?;
         let reader = FileReader::open_at(origin, range, task)?;
         let (source, owned) = match file.codec() {
@@ -111,7 +112,7 @@ impl Read for Stream<'_> {
 /// Refuses data that would come out as nonsense if it were cut into lines.
 fn check_text(head: &[u8]) -> io::Result<()> {
     let unpack = "unpack it, or compress it as gzip, bzip2 or zstd";
-    let convert = "convert it to lines of text, such as JSON lines";
+    let parquet = "read it with `-inputformat parquet` or `tables::Parquet`";
     let (kind, remedy) = match (head, Codec::of_signature(head)) {
         (_, Some(codec)) => (
             format!("{codec} data"),
@@ -124,10 +125,12 @@ fn check_text(head: &[u8]) -> io::Result<()> {
         _ if head.starts_with(sequence::SIGNATURE) => {
             ("a SequenceFile".into(), "read it with a SequenceFile input format".into())
         }
-        _ if head.starts_with(b"PK\x03\x04") => ("a zip archive".into(), unpack.into()),
+        _ if head.starts_with(b"PK\x03\x04") => {
+            ("a zip archive".into(), format!("{unpack}; if it is a workbook, save it as CSV"))
+        }
         _ if head.starts_with(b"\xfd7zXZ\0") => ("xz data".into(), unpack.into()),
         _ if head.starts_with(b"\x89LZO\0") => ("LZO data".into(), unpack.into()),
-        _ if head.starts_with(b"PAR1\x15") => ("a Parquet file".into(), convert.into()),
+        _ if head.starts_with(b"PAR1\x15") => ("a Parquet file".into(), parquet.into()),
         _ => return Ok(()),
     };
     Err(Corrupt::with_remedy(

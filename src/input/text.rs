@@ -12,7 +12,7 @@ use crate::model::{Settings, settings};
 use crate::scanner::MAX_RECORD_BYTES;
 use crate::task::catch_panic;
 
-const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+pub const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 pub(super) const LONG_LINES: (&str, &str) =
     ("File Input Format Counters", "Lines skipped for their length");
 
@@ -77,11 +77,11 @@ pub(super) fn delimiter(settings: &Settings) -> Option<&[u8]> {
 }
 
 /// Where a line starts, and where the next one does.
-pub(super) type Span = std::ops::Range<u64>;
+pub type Span = std::ops::Range<u64>;
 
 /// Gives `each` the range's lines, or what lies between its delimiters.
 #[inline]
-pub(super) fn read_text(
+pub fn read_text(
     range: &Range,
     task: &Task,
     delimiter: Option<&[u8]>,

@@ -12,14 +12,15 @@ mod tests;
 use anyhow::{Error, Result, ensure};
 pub use folders::check_name;
 pub use records::Records;
+use serde::Serialize;
 pub use spec::{OutputFormat, OutputSpec};
 
 use self::folders::Folders;
 use self::part::Part;
-use crate::Task;
 use crate::model::{TaskKind, counters};
 use crate::types::{Buffer, Text, Value};
 use crate::writable::{Class, Writable};
+use crate::{Task, tables};
 
 const WRITE_BYTES: usize = 256 << 10;
 
@@ -80,7 +81,27 @@ impl<'t> Output<'t> {
             (OutputFormat::Text, only, Writable::Null)
             | (OutputFormat::Text, Writable::Null, only) => self.line(only),
             (OutputFormat::Text, key, value) => self.emit(key, value),
+            (format, only, Writable::Null) | (format, Writable::Null, only)
+                if format.is_table() =>
+            {
+                self.line(only)
+            }
+            (format, key, value) if format.is_table() => self.emit(key, value),
             (_, key, value) => self.write_binary(key, value),
+        }
+    }
+
+    /// Writes a row of CSV, Parquet or JSON Lines: a struct or a map by name, and a tuple by position.
+    /// Any other format gets a line of JSON. See [`tables`].
+    #[inline]
+    pub fn row<T: Serialize + ?Sized>(&mut self, row: &T) {
+        let outcome = if self.format.is_table() {
+            tables::put_row(row, self.format, &mut self.buffer).map(|()| self.end_record())
+        } else {
+            serde_json::to_vec(row).map(|json| self.line(json)).map_err(Error::from)
+        };
+        if let Err(error) = outcome {
+            self.error.get_or_insert(error.context("cannot write a row"));
         }
     }
 
@@ -192,7 +213,12 @@ impl<'t> Output<'t> {
         let key_len = scratch.len();
         value.write_text(&mut scratch);
         let (key, value) = scratch.split_at(key_len);
-        self.write_binary(Writable::Text(key), Writable::Text(value));
+        if self.format.is_table() {
+            tables::put_line(key, value, &mut self.buffer);
+            self.end_record();
+        } else {
+            self.write_binary(Writable::Text(key), Writable::Text(value));
+        }
         self.scratch = Some(scratch);
     }
 

@@ -11,6 +11,7 @@ use crate::Task;
 use crate::codec::Encoder;
 use crate::model::TaskKind;
 use crate::sequence::SequenceWriter;
+use crate::tables::TableWriter;
 use crate::task::lock;
 use crate::writable::Writable;
 
@@ -37,6 +38,7 @@ enum Writer<'t> {
     Plain(OutputFile<'t>),
     Compressed(Box<dyn Encoder + 't>),
     Sequence(Box<SequenceWriter<OutputFile<'t>>>),
+    Table(Box<TableWriter<'t>>),
     Null,
 }
 
@@ -80,11 +82,14 @@ impl<'t> Part<'t> {
 
     fn writer(&mut self) -> Result<&mut Writer<'t>> {
         let Self { task, spec, folder, stem, .. } = self;
-        let file = |suffix| OutputFile::create(task, &format!("{folder}{stem}{suffix}"));
+        let file = |suffix: &str| OutputFile::create(task, &format!("{folder}{stem}{suffix}"));
         Ok(match &mut self.writer {
             Some(writer) => writer,
             none => none.insert(match (spec.format, spec.compression) {
                 (OutputFormat::Null, _) => Writer::Null,
+                (_, compression) if let Some(table) = &spec.table => Writer::Table(
+                    TableWriter::new(table, compression, !folder.is_empty(), file)?.into(),
+                ),
                 (OutputFormat::SequenceFile, _) => {
                     Writer::Sequence(SequenceWriter::new(file("")?, spec.sequence.clone()).into())
                 }
@@ -104,6 +109,7 @@ impl<'t> Part<'t> {
         match self.writer()? {
             Writer::Plain(file) => file.write_all(bytes)?,
             Writer::Compressed(encoder) => encoder.write_all(bytes)?,
+            Writer::Table(table) => table.write(bytes)?,
             Writer::Sequence(_) | Writer::Null => unreachable!("these formats take pairs"),
         }
         Ok(())
@@ -117,7 +123,9 @@ impl<'t> Part<'t> {
         match self.writer()? {
             Writer::Sequence(writer) => writer.write(key, value),
             Writer::Null => Ok(()),
-            Writer::Plain(_) | Writer::Compressed(_) => unreachable!("these formats take bytes"),
+            Writer::Plain(_) | Writer::Compressed(_) | Writer::Table(_) => {
+                unreachable!("these formats take bytes")
+            }
         }
     }
 
@@ -135,6 +143,7 @@ impl<'t> Part<'t> {
         match self.writer {
             Some(Writer::Compressed(encoder)) => Ok(encoder.finish()?),
             Some(Writer::Sequence(writer)) => writer.finish(),
+            Some(Writer::Table(table)) => table.finish(),
             Some(Writer::Plain(_) | Writer::Null) | None => Ok(()),
         }
     }

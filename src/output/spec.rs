@@ -8,6 +8,7 @@ use anyhow::Result;
 use crate::codec::Compression;
 use crate::model::{Settings, settings};
 use crate::sequence::SequenceOptions;
+use crate::tables::TableSpec;
 use crate::writable::Encoding;
 
 /// How records are laid out in a part file: the value of `mapreduce.job.outputformat.class`.
@@ -21,16 +22,28 @@ pub enum OutputFormat {
     Encoded(Encoding),
     /// Records are counted and dropped.
     Null,
+    /// A JSON value on each line. This and the next two take [`Output::row`](super::Output::row)s.
+    JsonLines,
+    Csv,
+    /// Needs the `parquet` feature, and [`Ready::columns`](crate::Ready::columns).
+    Parquet,
 }
 
 impl OutputFormat {
-    const NAMES: [(Self, &str); 5] = [
+    const NAMES: [(Self, &str); 8] = [
         (Self::Text, "Text"),
         (Self::SequenceFile, "SequenceFile"),
         (Self::Encoded(Encoding::TypedBytes), "TypedBytes"),
         (Self::Encoded(Encoding::RawBytes), "RawBytes"),
         (Self::Null, "Null"),
+        (Self::JsonLines, "JsonLines"),
+        (Self::Csv, "Csv"),
+        (Self::Parquet, "Parquet"),
     ];
+
+    pub(super) fn is_table(self) -> bool {
+        matches!(self, Self::JsonLines | Self::Csv | Self::Parquet)
+    }
 }
 
 /// Hadoop's class name without its package and its ending.
@@ -72,9 +85,10 @@ pub struct OutputSpec {
     pub lazy: bool,
     /// Between a key and its value, in text.
     pub separator: Vec<u8>,
-    /// Of the whole file, in any format but a SequenceFile.
+    /// Of the whole file, in any format but a SequenceFile and Parquet.
     pub compression: Option<Compression>,
     pub sequence: SequenceOptions,
+    pub table: Option<TableSpec>,
 }
 
 impl OutputSpec {
@@ -87,16 +101,31 @@ impl OutputSpec {
     /// For the output `name` inside this one, which may have a format of its own.
     pub fn of_named(&self, name: &str, settings: &Settings) -> Result<Self> {
         let format = settings.parse(&format!("{}{name}", settings::NAMED_OUTPUT_FORMAT_PREFIX))?;
-        format.map_or_else(|| Ok(self.clone()), |format| Self::new(format, true, settings))
+        let columns = format!("{}{name}", settings::NAMED_OUTPUT_COLUMNS_PREFIX);
+        match (format, settings.get(&columns)) {
+            (None, None) => Ok(self.clone()),
+            _ => Self::with_columns(format.unwrap_or(self.format), true, &columns, settings),
+        }
     }
 
     /// Takes all but `format` and `lazy` from the settings.
     pub fn new(format: OutputFormat, lazy: bool, settings: &Settings) -> Result<Self> {
+        Self::with_columns(format, lazy, settings::OUTPUT_COLUMNS, settings)
+    }
+
+    /// `columns` is the setting that names a table's.
+    fn with_columns(
+        format: OutputFormat,
+        lazy: bool,
+        columns: &str,
+        settings: &Settings,
+    ) -> Result<Self> {
+        let table = TableSpec::new(format, columns, settings)?;
         let (compression, sequence) = match format {
             OutputFormat::SequenceFile => (None, SequenceOptions::of_output(settings)?),
             _ => (Compression::of_output(settings)?, SequenceOptions::default()),
         };
         let separator = settings.get(settings::OUTPUT_SEPARATOR).unwrap_or("\t").into();
-        Ok(Self { format, lazy, separator, compression, sequence })
+        Ok(Self { format, lazy, separator, compression, sequence, table })
     }
 }

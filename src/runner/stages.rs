@@ -53,9 +53,30 @@ fn add_parts(dir: &Location, paths: &mut Vec<OsString>) -> Result<()> {
 /// What the command line says about formats is about the user's files, not those between stages.
 pub fn for_stage(mut given: Settings, reads_files: bool, is_kept: bool) -> Settings {
     use settings::*;
-    let of_input = [RECORD_DELIMITER, MAX_LINE_BYTES, KEY_SEPARATOR, SKIP_CORRUPT];
-    let of_output =
-        [OUTPUT_FORMAT, OUTPUT_SEPARATOR, COMPRESS_OUTPUT, OUTPUT_KEY_CLASS, OUTPUT_VALUE_CLASS];
+    let of_input = [
+        RECORD_DELIMITER,
+        MAX_LINE_BYTES,
+        KEY_SEPARATOR,
+        SKIP_CORRUPT,
+        INPUT_COLUMNS,
+        INPUT_LINES,
+        CSV_SEPARATOR,
+        CSV_HEADER,
+        CSV_SKIP_LINES,
+        CSV_SKIP_TOTALS,
+        CSV_DECIMAL_MARK,
+        CSV_QUOTES,
+    ];
+    let of_output = [
+        OUTPUT_FORMAT,
+        OUTPUT_SEPARATOR,
+        COMPRESS_OUTPUT,
+        OUTPUT_KEY_CLASS,
+        OUTPUT_VALUE_CLASS,
+        OUTPUT_COLUMNS,
+        OUTPUT_CSV_SEPARATOR,
+        OUTPUT_CSV_HEADER,
+    ];
     for name in of_input.iter().filter(|_| !reads_files) {
         given.remove(name);
     }

@@ -13,8 +13,8 @@ const NEAREST: &[(&str, &str)] = &[
     ("Multiple", "a command may write files of any name under $mapreduce_task_output_dir"),
     ("Lzo", "convert the files to bzip2, which can be split, or to zstd"),
     ("Avro", "convert the files to JSON lines, which are text"),
-    ("Parquet", "convert the files to JSON lines or tab-separated text"),
-    ("Orc", "convert the files to JSON lines or tab-separated text"),
+    ("Parquet", "use the format `parquet`, whose records are lines of JSON"),
+    ("Orc", "convert the files to Parquet, JSON lines or CSV"),
     ("Xml", "use -inputreader 'StreamXmlRecordReader,begin=<tag>,end=</tag>'"),
     ("Sum", "`-reducer aggregate` adds up the values of keys that start with LongValueSum:"),
 ];

@@ -12,7 +12,21 @@ pub const TEXT: &str = "TextInputFormat";
 
 pub fn input_format(settings: &Settings) -> Result<NamedFormat> {
     let formats = Classes { place: "input format", known: NamedFormat::CLASSES };
-    formats.get(settings.get(names::INPUT_FORMAT).unwrap_or(TEXT))?(settings)
+    let class = settings.get(names::INPUT_FORMAT).unwrap_or(TEXT);
+    formats.get(with_ending(class).unwrap_or(class))?(settings)
+}
+
+/// The class of a short name such as `csv`, as `-outputformat` takes them.
+fn with_ending(short: &str) -> Option<&'static str> {
+    let is_named = |class: &&str| {
+        class.strip_suffix("InputFormat").is_some_and(|it| it.eq_ignore_ascii_case(short.trim()))
+    };
+    NamedFormat::CLASSES.iter().map(|&(class, _)| class).find(is_named)
+}
+
+/// Whether the format's records are all key.
+pub fn is_table(settings: &Settings) -> bool {
+    matches!(input_format(settings), Ok(NamedFormat::Table(_)))
 }
 
 /// Whether the format is the one whose keys a mapper is spared.
@@ -30,6 +44,9 @@ pub fn check_output_format(settings: &Settings) -> Result<()> {
             ("NullOutputFormat", ()),
             ("TypedBytesOutputFormat", ()),
             ("RawBytesOutputFormat", ()),
+            ("JsonLinesOutputFormat", ()),
+            ("CsvOutputFormat", ()),
+            ("ParquetOutputFormat", ()),
         ],
     };
     match settings.get(LAZY_OUTPUT_FORMAT).or(settings.get(OUTPUT_FORMAT)) {

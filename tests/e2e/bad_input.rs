@@ -129,21 +129,12 @@ fn a_task_that_panics_or_exits_shows_its_stderr_and_input() {
 fn sum_names_the_line_of_what_it_cannot_add() {
     let sandbox = Sandbox::new();
     let huge = format!("k\t{}", i128::MAX);
-    for (line, cause) in [("k\t1,5", "not a number"), ("k", "no column 2"), (&huge, "overflows")] {
+    for (line, cause) in [("k\t1,5", "not a number"), ("k", "one cell"), (&huge, "overflows")] {
         sandbox.write("table", "k\t1\n".repeat(5_000) + line + "\nk\t1\n");
         let run = sandbox.run("example sum -D mapred.map.tasks=4 table out");
         run.failed_saying(&["table, line 5001", cause]);
         assert_unharmed(&sandbox);
     }
-}
-
-#[test]
-fn join_refuses_a_table_that_is_separated_by_commas() {
-    let sandbox = Sandbox::new();
-    sandbox.write("left", "a,1\nb,2\n");
-    sandbox.write("right", "a\t3\n");
-    sandbox.run("example join left right out").failed_saying(&["commas", "separated by tabs"]);
-    assert_unharmed(&sandbox);
 }
 
 #[test]

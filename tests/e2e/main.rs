@@ -15,4 +15,5 @@ mod stores;
 mod streaming;
 mod streaming_conformance;
 mod streaming_errors;
+mod tables;
 mod web;

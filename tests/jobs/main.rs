@@ -6,6 +6,7 @@ mod gate;
 mod located;
 mod pages;
 mod sales;
+mod trips;
 
 use std::process::ExitCode;
 
@@ -27,6 +28,7 @@ fn main() -> ExitCode {
         "page-lengths" => pages::lengths(),
         "best-sales" => sales::best_by_shop(),
         "mean-sales" => sales::mean_by_item(),
+        "trips" => trips::job(),
         _ => panic!("no job is named {name:?}"),
     };
     job.inputs(inputs).output(output).run()

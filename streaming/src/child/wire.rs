@@ -72,6 +72,7 @@ impl Encoder {
             Wire::Binary(encoding) => Self::Binary(encoding),
             Wire::KeyOnlyText => Self::Key,
             Wire::Text if role != Role::Mapper => pair(names::REDUCE_INPUT_SEPARATOR),
+            Wire::Text if formats::is_table(settings) => Self::Key,
             Wire::Text => match settings.flag(names::IGNORE_KEY)? {
                 Some(true) => Self::Value,
                 None if formats::is_plain_text(settings) => Self::Value,

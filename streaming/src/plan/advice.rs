@@ -134,7 +134,23 @@ pub fn drop_void_values(given: &mut Settings) {
 
 fn misspelt(name: &str) -> Option<&'static str> {
     let engine = OLD_NAMES.iter().flat_map(|&(old, new)| [old, new]);
-    let others = [settings::RECORD_DELIMITER, settings::SKIP_CORRUPT];
+    let others = {
+        use settings::*;
+        [
+            RECORD_DELIMITER,
+            SKIP_CORRUPT,
+            QUARANTINE,
+            INPUT_COLUMNS,
+            INPUT_LINES,
+            CSV_SEPARATOR,
+            CSV_HEADER,
+            CSV_SKIP_LINES,
+            CSV_QUOTES,
+            OUTPUT_COLUMNS,
+            OUTPUT_CSV_SEPARATOR,
+            OUTPUT_CSV_HEADER,
+        ]
+    };
     let known = || engine.clone().chain(others).chain(names::ALL.iter().copied());
     let is_real = known().chain(LOOKALIKES.iter().copied()).any(|known| known == name);
     nearest(name, known(), name.len() / 8).filter(|_| !is_real)
@@ -148,6 +164,7 @@ fn looks_escaped(value: &str) -> bool {
 pub fn review_job(settings: &Settings, splits: &[Split], reduces: u32) -> Result<()> {
     if settings.get(settings::SPLIT_MAX_BYTES).is_some()
         && !settings.get(names::INPUT_FORMAT).is_some_and(|class| class.contains("Combine"))
+        && !crate::formats::is_table(settings)
     {
         warn(format_args!(
             "as in Hadoop Streaming, {} has no effect on this input format\n\

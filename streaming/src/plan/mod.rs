@@ -57,7 +57,10 @@ pub fn plan(args: &[OsString], request: PlanRequest) -> Result<Plan> {
     rehearse(&settings, reduces).map_err(&usage)?;
 
     let format = formats::input_format(&settings).map_err(&usage)?;
-    let splits = splits::splits(&format, &Planning::new(&inputs, &settings))?;
+    let planning = Planning::new(&inputs, &settings);
+    let splits = splits::splits(&format, &planning)?;
+    let learnt = planning.into_settings();
+    settings.overlay(&learnt);
     advice::review_job(&settings, &splits, reduces).map_err(&usage)?;
     settings.set(MAPS, splits.len());
     if arguments.has("background") && request.is_embedded {
