@@ -29,8 +29,8 @@
 //! same arguments. So `main` should only describe the job; the work belongs in its functions.
 
 // The modules are layered: each uses only those listed before it.
-//   sys, model, types, runner::protocol, task, scanner, codec, writable, sequence, input, output
-//   and tables (which use each other), engine, runner, api
+//   sys, model, types, runner::protocol, task, trace, scanner, codec, writable, sequence, input,
+//   output and tables (which use each other), engine, runner, api
 // The hidden ones are shared with Millrun's other crates and are not part of the job API.
 mod api;
 #[doc(hidden)]
@@ -56,6 +56,8 @@ pub mod tables;
 mod task;
 #[cfg(test)]
 mod testing;
+#[doc(hidden)]
+pub mod trace;
 #[doc(hidden)]
 pub mod types;
 pub mod writable;

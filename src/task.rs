@@ -11,6 +11,7 @@ use anyhow::{Context, Result, ensure};
 use crate::input::Glances;
 use crate::model::{AttemptId, Counters, Location, Settings};
 use crate::runner::protocol::{HotKey, JobContext, Progress};
+use crate::trace::Tracer;
 
 /// Counters travel with every heartbeat, so their number and their names are bounded.
 const MAX_COUNTERS: usize = 2_000;
@@ -36,6 +37,9 @@ pub struct Task {
     /// How many parts have been begun in each folder of the output, and in all of them.
     pub(crate) folder_parts: Mutex<(BTreeMap<String, u32>, u32)>,
     pub(crate) hot_keys: Mutex<Vec<HotKey>>,
+    /// For `--sample`: the most records that a map reads, and who is shown what the task puts out.
+    pub(crate) max_records: Option<u64>,
+    pub(crate) tracer: Option<Tracer>,
     status: Mutex<String>,
     work_done: AtomicU64,
     work_total: AtomicU64,
@@ -147,6 +151,8 @@ impl Task {
             written: Mutex::default(),
             folder_parts: Mutex::default(),
             hot_keys: Mutex::default(),
+            max_records: None,
+            tracer: None,
             status: Mutex::default(),
             work_done: AtomicU64::new(0),
             work_total: AtomicU64::new(0),

@@ -12,10 +12,12 @@ mod builtin;
 mod bundle;
 mod cluster;
 mod daemons;
+mod debug;
 mod embedded;
 mod fs;
 mod jobs;
 mod master;
+mod new;
 mod queues;
 mod render;
 mod reporting;
@@ -46,6 +48,8 @@ enum Command {
     Example,
     /// Runs a bundle, a directory with a millrun.toml, or a Rust job's program
     Submit,
+    /// Starts a job's project, in Rust or Python, with a test
+    New(new::Arguments),
     /// Packs a directory with a millrun.toml into one file that `submit` runs
     Bundle {
         dir: PathBuf,
@@ -133,6 +137,7 @@ fn run(mut args: Vec<OsString>) -> Result<ExitCode> {
             Command::Fs => return fs::run(fs::Namespace::configured()?, &job_args),
             Command::Shims(arguments) => shims::write(arguments),
             Command::RunShim => unreachable!("it has become another command"),
+            Command::New(arguments) => new::run(arguments),
             Command::Bundle { dir, output } => bundle::write(&dir, &output),
             Command::Job(arguments) => unless_unread(jobs::run(arguments).await),
             Command::Queue(arguments) => unless_unread(queues::run(arguments).await),

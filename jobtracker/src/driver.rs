@@ -147,6 +147,7 @@ impl Driver {
         loop {
             self.store.sync()?;
             self.answers.drain(..).for_each(|answer| answer(&self.core));
+            warn_of(self.store.shed_cases());
             while let Some(job) = self.store.history.take_expired(self.now()) {
                 self.step(Event::Forget(job))?;
                 warn_of(self.store.forget(job));

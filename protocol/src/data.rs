@@ -34,6 +34,8 @@ pub enum StagingRequest {
     OfferFiles(JobId),
     /// From a tracker. Answered by whether the connection now leads to the job's client.
     CallClient(JobId),
+    /// For a replay. Answered by `Result<JobSpec, String>`, with no setting masked.
+    GetSpec(JobId),
 }
 
 pub type Receipt = Result<(), String>;

@@ -17,7 +17,7 @@ use crate::file_socket::FileSocket;
 pub const ENV_SECRET_FILE: &str = "MILLRUN_SECRET_FILE";
 
 /// What a job's program is not told.
-const SECRETS: [&str; 6] = [
+pub const SECRETS: [&str; 6] = [
     ENV_SECRET_FILE,
     "AWS_ACCESS_KEY_ID",
     "AWS_CONTAINER_AUTHORIZATION_TOKEN",

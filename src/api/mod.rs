@@ -5,6 +5,7 @@
 mod builder;
 mod combine;
 mod emitter;
+mod harness;
 mod input;
 mod pipeline;
 mod ready;
@@ -13,10 +14,12 @@ mod sample;
 mod source;
 mod stage;
 mod step;
+mod traced;
 mod values;
 
 pub use builder::{Job, Mapped, Reading};
 pub use emitter::Emitter;
+pub use harness::Harness;
 pub use input::{Dataset, Input};
 pub use pipeline::Pipeline;
 pub use ready::Ready;

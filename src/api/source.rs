@@ -2,8 +2,7 @@
 
 use anyhow::Result;
 
-use crate::input::{Glances, InputFile, InputFormat, Planning, Range, Split, read_range};
-use crate::model::counters::MAP_INPUT_RECORDS;
+use crate::input::{Glances, InputFile, InputFormat, Planning, Range, Split, feed_mapper};
 use crate::{Input, Task};
 
 /// The part of an input that does not depend on what its mapper writes to.
@@ -46,11 +45,6 @@ impl Portion {
     }
 }
 
-/// Stops a format in mid-range.
-#[derive(Debug, thiserror::Error)]
-#[error("enough records have been read")]
-struct Enough;
-
 /// Gives `each` the records of `portions`.
 #[inline(always)]
 pub fn read_records<F: InputFormat>(
@@ -63,14 +57,7 @@ pub fn read_records<F: InputFormat>(
         if task.is_glancing && index % Glances::AT_ONCE == 0 {
             task.glances.open(portions[index..].iter().take(Glances::AT_ONCE).map(|it| &it.range));
         }
-        let mut records = 0;
-        let outcome = read_range(format, &portion.range, task, |record| {
-            each(record)?;
-            records += 1;
-            if records == portion.max_records { Err(Enough.into()) } else { Ok(()) }
-        });
-        task.count(MAP_INPUT_RECORDS, records);
-        outcome.or_else(|error| if error.is::<Enough>() { Ok(()) } else { Err(error) })?;
+        feed_mapper(format, &portion.range, portion.max_records, task, &mut each)?;
     }
     Ok(())
 }

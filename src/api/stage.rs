@@ -6,9 +6,11 @@ use super::combine::Combiner;
 use super::route::{Partitioner, Router, Routing};
 use super::sample::{COARSE, Sampler, are_shuffled, windows};
 use super::source::{Portion, Source};
+use super::traced::Tracing;
 use crate::engine::{Groups, Merger, Sorted, choose_boundaries, memory_budget};
 use crate::input::Split;
 use crate::model::counters::{MAP_OUTPUT_RECORDS, REDUCE_INPUT_GROUPS, REDUCE_INPUT_RECORDS};
+use crate::trace::Phase;
 use crate::{Emitter, Key, Output, Task, Value};
 
 pub trait Stage {
@@ -73,8 +75,12 @@ impl<K: Key, V: Value> Stage for MapReduce<K, V> {
         let MapSide { mappers, combiner, routing } = &mut self.map;
         let shares = if combiner.is_some() { 2 } else { 1 };
         let mut router = Router::new(routing, task, memory_budget(task.settings())? / shares);
-        let combiner = combiner.as_mut().map(|combiner| &mut **combiner as &mut dyn Combiner<V>);
-        let mut out = Emitter::new(task, combiner, &mut router);
+        let last = if combiner.is_some() { Phase::Combine } else { Phase::Map };
+        let mut sink = Tracing::<K, V, _>::new(task, last, &mut router);
+        let mut combiner =
+            combiner.as_deref_mut().map(|it| Tracing::<K, V, _>::new(task, Phase::Map, it));
+        let combiner = combiner.as_mut().map(|combiner| combiner as &mut dyn Combiner<V>);
+        let mut out = Emitter::new(task, combiner, &mut sink);
         mappers[split.source as usize](&Portion::all_of(split), &mut out)?;
         task.count(MAP_OUTPUT_RECORDS, out.finish()?);
         router.finish()

@@ -27,6 +27,6 @@ pub use fold::FoldTable;
 pub use groups::{Groups, Sorted};
 pub use merge::{Merger, fan_in};
 pub use record::{Layout, Record, put_derived};
-pub use segment::DamagedSegment;
+pub use segment::{DamagedSegment, is_empty};
 pub use sort_buffer::{MAX_PARTITIONS, SortBuffer};
 pub use total_order::{RangePartitioner, choose_boundaries};

@@ -4,6 +4,7 @@ mod binary;
 mod delimited;
 mod file;
 mod glances;
+mod limit;
 mod lines;
 mod listing;
 mod locality;
@@ -24,6 +25,8 @@ use anyhow::Result;
 pub use binary::{EncodedPairs, SequenceFiles, WholeFiles};
 pub use file::FileReader;
 pub(crate) use glances::Glances;
+#[doc(hidden)]
+pub use limit::feed_mapper;
 #[doc(hidden)]
 pub use lines::LineReader;
 #[doc(hidden)]

@@ -13,6 +13,6 @@ mod split;
 pub use counters::Counters;
 pub use ids::{AttemptId, JobId, TaskId, TaskKind};
 pub use location::{Location, Store, split_uri};
-pub use options::{CacheFile, CacheKind, GenericOptions};
+pub use options::{CacheFile, CacheKind, GenericOptions, Trial};
 pub use settings::Settings;
 pub use split::{InputFile, Range, Split};

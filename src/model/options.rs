@@ -52,6 +52,14 @@ impl CacheFile {
     }
 }
 
+/// A run that writes no output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trial {
+    DryRun,
+    /// On this many records of each input.
+    Sample(u64),
+}
+
 #[derive(Debug, Default)]
 pub struct GenericOptions {
     pub settings: Settings,
@@ -62,6 +70,7 @@ pub struct GenericOptions {
     /// Where to write the job's page.
     pub report: Option<PathBuf>,
     pub detach: bool,
+    pub trial: Option<Trial>,
     /// What is left for the job itself.
     pub rest: Vec<OsString>,
 }
@@ -98,11 +107,22 @@ impl GenericOptions {
                 "--report" => options.report = Some(value()?.into()),
                 "--resume" => options.resume = true,
                 "--detach" => options.detach = true,
+                "--dry-run" => options.try_out(Trial::DryRun)?,
+                "--sample" => {
+                    let records = value()?.parse().ok().filter(|&records| records > 0);
+                    let records = records.context("--sample takes a number of records, from 1")?;
+                    options.try_out(Trial::Sample(records))?
+                }
                 "--" => options.rest.extend([arg].into_iter().chain(args.by_ref())),
                 _ => options.rest.push(arg),
             }
         }
         Ok(options)
+    }
+
+    fn try_out(&mut self, trial: Trial) -> Result<()> {
+        ensure!(self.trial.replace(trial).is_none(), "give only one of --dry-run and --sample");
+        Ok(())
     }
 
     fn ship(&mut self, list: &str, kind: CacheKind) -> Result<()> {

@@ -77,6 +77,7 @@ pub const LOCAL_DIR: &str = "mapreduce.cluster.local.dir";
 pub const LOCAL_SLOTS: &str = "mapreduce.local.map.tasks.maximum";
 pub const RESUME_DESPITE_CHANGES: &str = "millrun.resume.despite.changes";
 pub const BACKGROUND: &str = "millrun.job.background";
+pub const SLOW_JOB_MS: &str = "millrun.job.slow.ms";
 pub const LOCALITY_WAIT_MS: &str = "millrun.locality.wait.ms";
 
 /// Hadoop 1's name for a setting, and today's.

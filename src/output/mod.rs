@@ -18,6 +18,7 @@ pub use spec::{OutputFormat, OutputSpec};
 use self::folders::Folders;
 use self::part::Part;
 use crate::model::{TaskKind, counters};
+use crate::trace::{Phase, put_pair};
 use crate::types::{Buffer, Text, Value};
 use crate::writable::{Class, Writable};
 use crate::{Task, tables};
@@ -96,6 +97,7 @@ impl<'t> Output<'t> {
     #[inline]
     pub fn row<T: Serialize + ?Sized>(&mut self, row: &T) {
         let outcome = if self.format.is_table() {
+            self.trace(|text| text.put(&serde_json::to_vec(row).unwrap_or_default()));
             tables::put_row(row, self.format, &mut self.buffer).map(|()| self.end_record())
         } else {
             serde_json::to_vec(row).map(|json| self.line(json)).map_err(Error::from)
@@ -110,6 +112,7 @@ impl<'t> Output<'t> {
     pub fn record<T: Value>(&mut self, kind: Records<T>, record: T::Item<'_>) {
         let is_begun = self.kind.is_some_and(|name| std::ptr::eq(name, kind.name));
         let begun = if is_begun { Ok(()) } else { self.begin_records(kind.name) };
+        self.trace(|text| T::describe(&record, text));
         self.buffer.put_array([records::MARK]);
         if let Err(error) = begun.and_then(|()| T::encode(&record, false, &mut self.buffer)) {
             self.error.get_or_insert(error);
@@ -214,6 +217,7 @@ impl<'t> Output<'t> {
         value.write_text(&mut scratch);
         let (key, value) = scratch.split_at(key_len);
         if self.format.is_table() {
+            self.trace(|text| put_pair(key, value, text));
             tables::put_line(key, value, &mut self.buffer);
             self.end_record();
         } else {
@@ -223,6 +227,7 @@ impl<'t> Output<'t> {
     }
 
     fn write_binary(&mut self, key: Writable, value: Writable) {
+        self.trace(|text| put_pair(key, value, text));
         if let OutputFormat::Encoded(encoding) = self.format {
             encoding.put(key, &mut self.buffer);
             encoding.put(value, &mut self.buffer);
@@ -234,7 +239,20 @@ impl<'t> Output<'t> {
         self.end_record();
     }
 
+    #[inline(always)]
+    fn trace(&self, describe: impl FnOnce(&mut Buffer)) {
+        if self.task.is_traced() {
+            let is_map = self.task.attempt().task.kind == TaskKind::Map;
+            let phase = if is_map { Phase::Map } else { Phase::Reduce };
+            self.task.trace(phase, &self.part.folder, describe);
+        }
+    }
+
     fn write_out(&mut self) {
+        // A traced task writes each line out at once, which keeps the test off the path of lines.
+        if let (OutputFormat::Text, Some(line)) = (self.format, self.buffer.strip_suffix(b"\n")) {
+            self.trace(|text| text.put(line));
+        }
         if self.error.is_none() && !self.buffer.is_empty() {
             let written = match self.kind {
                 Some(name) => self.part.write_pair(name.into(), Writable::Bytes(&self.buffer)),
@@ -281,7 +299,11 @@ impl<'t> Output<'t> {
             task,
             format: part.spec.format,
             separator: part.spec.separator.clone(),
-            write_at: if part.is_spooled() { spool::SPOOL_BYTES } else { WRITE_BYTES },
+            write_at: match part.is_spooled() {
+                _ if task.is_traced() => 0,
+                true => spool::SPOOL_BYTES,
+                false => WRITE_BYTES,
+            },
             part,
             buffer: Buffer::default(),
             scratch: None,

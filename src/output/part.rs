@@ -63,11 +63,9 @@ impl<'t> Part<'t> {
         let stem = format!("part-{kind}{:05}{repeat}", task.index());
         (*earlier, *total) = (*earlier + 1, *total + 1);
         spec.lazy = true;
-        if task.is_sample() {
-            spec.format = OutputFormat::Null;
-        }
-        let spool = (*total > MAX_OPEN_PARTS && spec.format != OutputFormat::Null)
-            .then(|| Spool::new(task.scratch_dir().join(format!("folder-{total}"))));
+        let spool =
+            (*total > MAX_OPEN_PARTS && spec.format != OutputFormat::Null && !task.is_sample())
+                .then(|| Spool::new(task.scratch_dir().join(format!("folder-{total}"))));
         Ok(Self { task, spec, folder, stem, spool, writer: None })
     }
 
@@ -86,7 +84,7 @@ impl<'t> Part<'t> {
         Ok(match &mut self.writer {
             Some(writer) => writer,
             none => none.insert(match (spec.format, spec.compression) {
-                (OutputFormat::Null, _) => Writer::Null,
+                (format, _) if format == OutputFormat::Null || task.is_sample() => Writer::Null,
                 (_, compression) if let Some(table) = &spec.table => Writer::Table(
                     TableWriter::new(table, compression, !folder.is_empty(), file)?.into(),
                 ),
@@ -110,7 +108,8 @@ impl<'t> Part<'t> {
             Writer::Plain(file) => file.write_all(bytes)?,
             Writer::Compressed(encoder) => encoder.write_all(bytes)?,
             Writer::Table(table) => table.write(bytes)?,
-            Writer::Sequence(_) | Writer::Null => unreachable!("these formats take pairs"),
+            Writer::Null => {}
+            Writer::Sequence(_) => unreachable!("this format takes pairs"),
         }
         Ok(())
     }

@@ -17,6 +17,8 @@ usage: JOB [OPTIONS] INPUT... OUTPUT
   --jobtracker HOST:PORT  run on a cluster, not in this process
   --secret-file FILE      the cluster's secret
   --report FILE           write the job's page as one HTML file
+  --dry-run               print the splits and tasks, and run nothing
+  --sample N              run on N records here, print each stage's output, and keep none
   --resume                keep the finished tasks of a run that was cut short";
 
 /// The program's name and arguments without Millrun's own options (`-D`, `-files`, `-archives`,

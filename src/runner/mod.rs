@@ -1,5 +1,6 @@
 //! The job's side of the runner protocol: plans for the client, and runs tasks for a tracker.
 
+mod alone;
 mod arguments;
 mod launch;
 pub mod protocol;

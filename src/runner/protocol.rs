@@ -143,6 +143,25 @@ pub struct Assignment {
     /// the tracker uploads them.
     pub writes_in_place: bool,
     pub input: TaskInput,
+    #[serde(default)]
+    pub sample: Option<Sample>,
+}
+
+/// Makes a task part of a `--sample` run.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Sample {
+    /// The most that a map reads.
+    pub max_records: u64,
+    /// Gets a line of JSON for each record that the task puts out.
+    pub trace_file: PathBuf,
+}
+
+/// A task in a file. A program whose [`ENV_RUNNER`] is that file's absolute path empties the task's
+/// scratch and output directories, runs it, and ends.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct LoneTask {
+    pub context: JobContext,
+    pub assignment: Assignment,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

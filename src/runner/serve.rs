@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, ErrorKind, Write};
 use std::os::unix::net::UnixStream;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 use std::time::Duration;
@@ -12,13 +12,13 @@ use anyhow::{Context, Error, Result};
 
 use super::Program;
 use super::protocol::{
-    Assignment, Failure, GREETING, JobContext, OutputFile, PlanRequest, Planned, Reply, Request,
-    TaskInput,
+    Assignment, ENV_RUNNER, Failure, GREETING, JobContext, OutputFile, PlanRequest, Planned, Reply,
+    Request, TaskInput,
 };
 use crate::engine::{DamagedSegment, Merger, release_arenas};
 use crate::model::settings::OUTPUT_DIR;
 use crate::task::{catch_panic, lock};
-use crate::{Task, sys};
+use crate::{Task, sys, trace};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
 
@@ -56,7 +56,11 @@ pub struct Server {
 
 impl Server {
     pub(super) fn start() -> Result<Self> {
-        let mut socket = UnixStream::from(sys::take_stdin()?);
+        let task_file = PathBuf::from(std::env::var_os(ENV_RUNNER).unwrap_or_default());
+        let mut socket = match task_file.is_absolute() {
+            true => super::alone::stand_in_for_tracker(&task_file)?,
+            false => UnixStream::from(sys::take_stdin()?),
+        };
         // `black_box` keeps the greeting in one piece in the executable, where the client looks for it.
         (socket.write_all(std::hint::black_box(GREETING).as_bytes()))
             .context("MILLRUN_RUNNER is set, but Millrun did not start this program")?;
@@ -172,6 +176,10 @@ fn run_task(
     std::env::set_current_dir(&work_dir).context("cannot enter the task's working directory")?;
     let mut task = Task::new(context, attempt, scratch_dir, Some(output_dir.clone()));
     task.writes_in_place = writes_in_place;
+    if let Some(sample) = assignment.sample {
+        task.max_records = Some(sample.max_records);
+        task.tracer = Some(trace::to_file(&sample.trace_file)?);
+    }
     let task = Arc::new(task);
     lock(umbilical).running = Some(task.clone());
     match input {

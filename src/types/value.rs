@@ -22,6 +22,10 @@ pub trait Value {
     #[doc(hidden)]
     fn decode<'a>(bytes: &mut &'a [u8], last: bool) -> Result<Self::Item<'a>>;
 
+    /// Writes the value for people to read.
+    #[doc(hidden)]
+    fn describe(item: &Self::Item<'_>, out: &mut Buffer);
+
     /// Returns `item` if its type borrows nothing, which lets a fold skip the encoding.
     #[doc(hidden)]
     fn detach(_item: Self::Item<'_>) -> Option<Self::Item<'static>> {
@@ -85,6 +89,11 @@ impl<T: SerdeValue> Value for T {
         bincode::options().deserialize(<&[u8]>::decode(bytes, last)?).context(BINCODE_HELP)
     }
 
+    fn describe(item: &T::Item<'_>, out: &mut Buffer) {
+        let json = serde_json::to_string(item);
+        out.put(json.unwrap_or_else(|cause| format!("(not shown as JSON: {cause})")).as_bytes());
+    }
+
     fn detach(item: T::Item<'_>) -> Option<T::Item<'static>> {
         <T as SerdeValue>::detach(item)
     }
@@ -107,6 +116,10 @@ impl Value for &[u8] {
         let len = if last { bytes.len() } else { u64::decode(bytes, false)? as usize };
         bytes.split_off(..len).ok_or_else(undecodable)
     }
+
+    fn describe(item: &&[u8], out: &mut Buffer) {
+        out.put(item);
+    }
 }
 
 impl Value for &str {
@@ -120,6 +133,10 @@ impl Value for &str {
     #[inline]
     fn decode<'a>(bytes: &mut &'a [u8], last: bool) -> Result<&'a str> {
         Ok(str::from_utf8(<&[u8]>::decode(bytes, last)?)?)
+    }
+
+    fn describe(item: &&str, out: &mut Buffer) {
+        out.put(item.as_bytes());
     }
 }
 
@@ -139,6 +156,11 @@ macro_rules! owned_values {
             #[inline(always)]
             fn decode<'a>($bytes: &mut &'a [u8], $last: bool) -> Result<Self::Item<'a>> {
                 Ok($decode)
+            }
+
+            // Every type that borrows nothing is a key too.
+            fn describe(item: &$ty, out: &mut Buffer) {
+                <$ty as super::Key>::describe(item.clone(), out);
             }
 
             #[inline(always)]
@@ -213,6 +235,11 @@ macro_rules! tuple_values {
             #[inline(always)]
             fn decode<'a>(bytes: &mut &'a [u8], last: bool) -> Result<Self::Item<'a>> {
                 Ok(($($head::decode(bytes, false)?,)* $tail::decode(bytes, last)?,))
+            }
+
+            fn describe(item: &Self::Item<'_>, out: &mut Buffer) {
+                $($head::describe(&item.$at, out); out.put(b", ");)*
+                $tail::describe(&item.$end, out);
             }
 
             #[inline(always)]

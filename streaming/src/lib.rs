@@ -24,6 +24,7 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use anyhow::Result;
+pub use child::{Captured, ENV_CAPTURE};
 use millrun::Task;
 use millrun::engine::Merger;
 use millrun::model::Split;

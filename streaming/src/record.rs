@@ -1,9 +1,10 @@
 //! What flows between the steps of a task.
 
 use anyhow::Result;
+use millrun::trace::{self, Phase};
 use millrun::types::Buffer;
 pub use millrun::writable::Writable;
-use millrun::{Output, Text};
+use millrun::{Output, Task, Text};
 
 /// Takes records, in order.
 pub trait Sink {
@@ -45,6 +46,12 @@ pub fn text_of<'a>(field: Writable<'a>, scratch: &'a mut Buffer) -> &'a [u8] {
     scratch.clear();
     field.write_text(scratch);
     scratch
+}
+
+/// Shows a record of a sample.
+#[inline(always)]
+pub fn trace(task: &Task, phase: Phase, key: Writable, value: Writable) {
+    task.trace(phase, "", |text| trace::put_pair(key, value, text));
 }
 
 /// The start of `bytes`, quoted for a message.

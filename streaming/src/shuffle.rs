@@ -1,17 +1,18 @@
 //! The way of a map's records to the reducers: combine, partition and sort.
 
 use anyhow::Result;
-use millrun::Settings;
 use millrun::engine::{
     Collector, Groups, Layout, Record, SortBuffer, Sorted, memory_budget, put_derived,
 };
 use millrun::model::counters;
+use millrun::trace::Phase;
 use millrun::types::Buffer;
+use millrun::{Settings, Task};
 
 use crate::child::Wire;
 use crate::keys::{Coding, FieldOrder, Partitioner};
 use crate::names;
-use crate::record::{Sink, Writable, put_text, text_of};
+use crate::record::{Sink, Writable, put_text, text_of, trace};
 use crate::role::{Processor, Role};
 use crate::step::{Attempt, Step};
 
@@ -98,6 +99,9 @@ impl Packer {
 
 /// Takes a map's final records.
 pub struct Partitions<'t> {
+    task: &'t Task,
+    /// Whose records they are.
+    phase: Phase,
     packer: Packer,
     partitioner: Partitioner,
     collector: Collector<'t>,
@@ -107,6 +111,8 @@ pub struct Partitions<'t> {
 impl<'t> Partitions<'t> {
     pub fn new(Attempt { task, .. }: Attempt<'t>, memory_bytes: usize) -> Result<Self> {
         Ok(Self {
+            task,
+            phase: Phase::Map,
             packer: Packer::new(task.settings())?,
             partitioner: Partitioner::new(task.settings(), task.reduces())?,
             collector: Collector::new(task, memory_bytes),
@@ -129,6 +135,7 @@ impl Sink for Partitions<'_> {
 
     #[inline(always)]
     fn put_times(&mut self, key: Writable, value: Writable, times: u64) -> Result<()> {
+        trace(self.task, self.phase, key, value);
         self.records += times;
         let partition = self.partitioner.partition(key);
         let (key, payload) = self.packer.pack(key, value, times);
@@ -153,7 +160,7 @@ impl<'t> Combining<'t> {
             attempt,
             packer: Packer::new(attempt.task.settings())?,
             buffer: SortBuffer::new(half),
-            partitions: Partitions::new(attempt, half)?,
+            partitions: Partitions { phase: Phase::Combine, ..Partitions::new(attempt, half)? },
             records: 0,
         })
     }
@@ -204,6 +211,7 @@ impl Sink for Combining<'_> {
 
     #[inline(always)]
     fn put_times(&mut self, key: Writable, value: Writable, times: u64) -> Result<()> {
+        trace(self.attempt.task, Phase::Map, key, value);
         self.records += times;
         if self.try_push(key, value, times) {
             Ok(())

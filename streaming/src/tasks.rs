@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use millrun::engine::{Merger, Sorted, memory_budget};
-use millrun::input::read_range;
+use millrun::input::feed_mapper;
 use millrun::model::{Split, counters};
 use millrun::{Output, Task};
 
@@ -35,14 +35,9 @@ pub fn map(task: &Task, split: &Split) -> Result<()> {
 fn map_into(task: &Task, split: &Split, sink: &mut impl Sink) -> Result<()> {
     let input = formats::input_format(task.settings())?;
     let mut step = Step::start(Role::Mapper, Attempt { task, split: Some(split) }, sink)?;
-    let mut records = 0;
     let fed = split.ranges.iter().try_for_each(|range| {
-        read_range(&input, range, task, |(key, value)| {
-            records += 1;
-            step.put(key, value)
-        })
+        feed_mapper(&input, range, u64::MAX, task, |(key, value)| step.put(key, value))
     });
-    task.count(counters::MAP_INPUT_RECORDS, records);
     step.finish(fed)
 }
 

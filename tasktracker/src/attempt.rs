@@ -110,6 +110,7 @@ impl Attempt {
             output_dir,
             writes_in_place: remains.writes_in_place,
             input,
+            sample: None,
         };
         let runner = remains.runner.insert(site.runners.take(job, &shipped, &site.millrun).await?);
         site.live_logs.open(*id, runner.tail());

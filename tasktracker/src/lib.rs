@@ -4,6 +4,7 @@
 //! `link` carries its heartbeats, and `worker` carries out the orders that come back: each `attempt`
 //! gets its files (`localize`, `shuffle`) onto one of the `disks`, and is run by a `runner`.
 //! A `chore` sets up or commits a job's output. Both reach input and output through `access`.
+//! A `workshop` runs tasks with no tracker.
 
 mod access;
 mod attempt;
@@ -20,6 +21,7 @@ mod service;
 mod shuffle;
 mod site;
 mod worker;
+mod workshop;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -30,9 +32,11 @@ use millrun_protocol::heartbeat::TrackerId;
 use millrun_protocol::net::Endpoint;
 
 use self::disks::Disks;
+pub use self::localize::download;
 pub use self::monitor::Monitor;
 use self::site::Site;
 use self::worker::Worker;
+pub use self::workshop::Workshop;
 
 pub struct Config {
     pub jobtracker: Endpoint,

@@ -67,24 +67,54 @@ impl LocalJob {
     }
 
     async fn localize(&self, disk: &Disk, jobtracker: &Endpoint) -> Result<ShippedFiles> {
-        let job_dir = disk.job_dir(self.brief.id);
-        files::create_private_dir(&job_dir)?;
-        let new_dir = || tempfile::Builder::new().prefix("files-").tempdir_in(&job_dir);
+        let obtain = |blob| obtain(blob, &self.brief, &disk.blobs, jobtracker);
+        ShippedFiles::unpack(&self.brief.shipments, &disk.job_dir(self.brief.id), obtain).await
+    }
+}
+
+impl ShippedFiles {
+    pub async fn unpack<F: Future<Output = Result<File>>>(
+        shipments: &[Shipment],
+        job_dir: &Path,
+        obtain: impl Fn(BlobId) -> F,
+    ) -> Result<Self> {
+        files::create_private_dir(job_dir)?;
+        let new_dir = || tempfile::Builder::new().prefix("files-").tempdir_in(job_dir);
         // Cache files lie side by side, since Python and others follow a script's link and look
         // for its modules there.
         let (bundle_dir, cache_dir) = (new_dir()?, new_dir()?);
-        for Shipment { blob, form } in &self.brief.shipments {
-            let file = obtain(*blob, &self.brief, &disk.blobs, jobtracker).await?;
+        for Shipment { blob, form } in shipments {
+            let file = obtain(*blob).await?;
             let dir = if matches!(form, Form::Bundle) { &bundle_dir } else { &cache_dir };
             // Not to be left running when the attempt is killed, since the job's files go next.
             tokio::task::block_in_place(|| unpack(file, form, dir.path()))?;
         }
-        let mut shipped = ShippedFiles::default();
+        let mut shipped = Self::default();
         for entry in fs::read_dir(bundle_dir.keep())?.chain(fs::read_dir(cache_dir.keep())?) {
             let entry = entry?;
             shipped.links.insert(entry.file_name(), entry.path());
         }
         Ok(shipped)
+    }
+
+    /// The job's own, or else `millrun`.
+    pub fn program(&self, job: &JobBrief, millrun: &Path) -> Result<PathBuf> {
+        let Some(name) = &job.program.executable else { return Ok(millrun.into()) };
+        self.resolve(Path::new(name)).context("the program was not shipped")
+    }
+
+    /// Where a path that is relative to the working directory leads.
+    fn resolve(&self, path: &Path) -> Option<PathBuf> {
+        let mut parts = path.iter();
+        Some(self.links.get(parts.next()?)?.iter().chain(parts).collect())
+    }
+
+    pub fn link_into(&self, work_dir: &Path) -> Result<()> {
+        fs::create_dir(work_dir)
+            .and_then(|()| {
+                self.links.iter().try_for_each(|(name, to)| symlink(to, work_dir.join(name)))
+            })
+            .with_context(|| format!("cannot prepare {}", work_dir.display()))
     }
 }
 
@@ -102,22 +132,6 @@ fn unpack(mut blob: File, form: &Form, dir: &Path) -> Result<()> {
             archive::unpack(&blob, &dir.join(name)).with_context(|| format!("cannot unpack {name}"))
         }
         Form::Bundle => archive::unpack(&blob, dir).context("cannot unpack the bundle"),
-    }
-}
-
-impl ShippedFiles {
-    /// Where a path that is relative to the working directory leads.
-    pub fn resolve(&self, path: &Path) -> Option<PathBuf> {
-        let mut parts = path.iter();
-        Some(self.links.get(parts.next()?)?.iter().chain(parts).collect())
-    }
-
-    pub fn link_into(&self, work_dir: &Path) -> Result<()> {
-        fs::create_dir(work_dir)
-            .and_then(|()| {
-                self.links.iter().try_for_each(|(name, to)| symlink(to, work_dir.join(name)))
-            })
-            .with_context(|| format!("cannot prepare {}", work_dir.display()))
     }
 }
 
@@ -154,7 +168,8 @@ async fn obtain(
     blocking(move || cache.insert(blob, incoming)).await
 }
 
-async fn download(
+/// The inner error is the JobTracker's refusal.
+pub async fn download(
     blob: BlobId,
     job: JobId,
     to: &File,

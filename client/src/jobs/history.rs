@@ -10,8 +10,8 @@ use millrun_protocol::rpc::Link;
 use serde::Serialize;
 
 use super::attempts;
-use crate::render;
 use crate::reporting::Options;
+use crate::{debug, render};
 
 const SLOWEST_SHOWN: usize = 5;
 
@@ -20,45 +20,51 @@ struct History {
     #[serde(flatten)]
     report: JobReport,
     stages: Vec<Stage>,
+    skew: Option<String>,
     slowest: Vec<AttemptRecord>,
     failures_by_tracker: BTreeMap<String, u32>,
 }
 
 /// Its times are of the attempts that succeeded.
 #[derive(Serialize)]
-struct Stage {
-    name: &'static str,
+pub struct Stage {
+    pub name: &'static str,
     attempts: usize,
-    succeeded: usize,
+    pub succeeded: usize,
     /// Since the job was submitted.
-    start_ms: u64,
-    end_ms: u64,
+    pub start_ms: u64,
+    pub end_ms: u64,
     shortest_ms: u64,
-    median_ms: u64,
-    longest_ms: u64,
+    pub median_ms: u64,
+    pub longest_ms: u64,
 }
 
 pub async fn show(link: &Link, job: JobId, options: &Options) -> Result<()> {
     let report = super::report(link, job).await?;
     let mut attempts = attempts::ended(link, job).await?;
-    let kinds = [
-        ("setup", TaskKind::Setup),
-        ("map", TaskKind::Map),
-        ("reduce", TaskKind::Reduce),
-        ("cleanup", TaskKind::Cleanup),
-    ];
-    let stages = kinds.into_iter().filter_map(|kind| Stage::of(kind, &attempts, &report)).collect();
+    let (stages, skew) = (Stage::all(&attempts, &report), debug::skew(&attempts));
     let mut failures_by_tracker = BTreeMap::new();
     for failed in attempts.iter().filter(|record| record.state == AttemptState::Failed) {
         *failures_by_tracker.entry(failed.tracker.clone()).or_default() += 1;
     }
     attempts.sort_by_key(|record| Reverse(record.elapsed_ms));
     attempts.truncate(SLOWEST_SHOWN);
-    let history = History { report, stages, slowest: attempts, failures_by_tracker };
+    let history = History { report, stages, skew, slowest: attempts, failures_by_tracker };
     options.print(&history, || history.text())
 }
 
 impl Stage {
+    /// Those that have had an attempt, in order.
+    pub fn all(attempts: &[AttemptRecord], report: &JobReport) -> Vec<Self> {
+        let kinds = [
+            ("setup", TaskKind::Setup),
+            ("map", TaskKind::Map),
+            ("reduce", TaskKind::Reduce),
+            ("cleanup", TaskKind::Cleanup),
+        ];
+        kinds.into_iter().filter_map(|kind| Self::of(kind, attempts, report)).collect()
+    }
+
     fn of(
         (name, kind): (&'static str, TaskKind),
         all: &[AttemptRecord],
@@ -99,6 +105,7 @@ impl History {
             render::table(header, stages),
             format!("Slowest attempts:\n{}", attempts::table(&self.slowest)),
         ];
+        parts.extend(self.skew.clone());
         if !self.failures_by_tracker.is_empty() {
             let rows = self.failures_by_tracker.iter();
             let rows = rows.map(|(tracker, count)| [tracker.clone(), count.to_string()]);

@@ -15,6 +15,9 @@ use millrun_protocol::job::Priority;
 use millrun_protocol::report::{JobReport, JobState, JobSummary};
 use millrun_protocol::rpc::{Link, MAX_HOLD};
 
+pub use self::attempts::ended as ended_attempts;
+pub use self::history::Stage;
+use crate::debug::{self, replay};
 use crate::master::Master;
 use crate::render::{self, printable};
 use crate::reporting::Options;
@@ -61,6 +64,8 @@ enum Verb {
     Attempts(attempts::Arguments),
     /// Shows where a job's time went, or lists the jobs that have ended
     History { id: Option<JobId> },
+    /// Rebuilds a failed attempt on this machine, also of a job that ran without a cluster
+    Replay(replay::Arguments),
     /// Moves a job forward or back in its queue
     SetPriority {
         id: JobId,
@@ -112,6 +117,7 @@ pub async fn run(Arguments { verb, options }: Arguments) -> Result<()> {
             options.print(&events, || attempts::table(&events))
         }
         Verb::Attempts(arguments) => attempts::list(&link().await?, arguments, &options).await,
+        Verb::Replay(arguments) => replay::run(arguments, &options).await,
         Verb::SetPriority { id, priority } => {
             let done = format!("{id} has priority {priority}");
             options.order(Command::SetPriority(id, priority), done).await
@@ -193,5 +199,6 @@ fn status(report: &JobReport) -> String {
     parts.extend(report.reason.iter().map(|reason| format!("Reason: {}", printable(reason))));
     parts.push(render::counters(&report.counters).to_string());
     parts.extend(report.failures.iter().map(|failure| render::failure(failure).to_string()));
+    parts.extend(debug::replay_advice(report));
     parts.join("\n")
 }

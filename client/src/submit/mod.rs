@@ -1,6 +1,7 @@
 //! Runs a job or a pipeline. `package` gathers its files and `planner` asks its program for stages
 //! and their splits. Within a `session` with one master, `graph` starts each `stage`, which goes
-//! through `handover`, `progress` and `outcome`. The `journal` lets a later run carry on.
+//! through `handover`, `progress` and `outcome`. The `journal` lets a later run carry on. A
+//! `trial` has no session, and writes no output.
 
 mod copies;
 mod fingerprint;
@@ -16,13 +17,14 @@ mod progress;
 mod session;
 mod stage;
 mod staging;
+mod trial;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use millrun::model::{CacheFile, GenericOptions, Settings, settings};
+use millrun::model::{CacheFile, GenericOptions, Settings, Trial, settings};
 use millrun::runner::ExitStatus;
 use millrun::runner::protocol::PlanRequest;
 use millrun_protocol::blocking;
@@ -47,6 +49,8 @@ usage: millrun submit BUNDLE-OR-PROGRAM [OPTIONS] [THE JOB'S ARGUMENTS]
   -fs URI                    the file system of plain input and output paths
   --jobtracker HOST:PORT     run on a cluster, not in this process
   --secret-file FILE         the cluster's secret
+  --dry-run                  print the splits and tasks, and run nothing
+  --sample N                 run on N records here, print each stage's output, and keep none
   --detach                   on a cluster, print the job's id and do not wait for it
   --report FILE              write the job's page as one HTML file
   --resume                   keep the finished stages and tasks of a run that failed";
@@ -93,9 +97,13 @@ async fn plan_and_run(
         resume,
         report,
         detach,
+        trial,
         mut rest,
     } = options;
     let report = report.map(ReportFile::new).transpose()?;
+    // A sample runs here, whatever cluster is named.
+    let jobtracker =
+        if let Some(Trial::Sample(_)) = trial { Some("local".into()) } else { jobtracker };
     let interruptions = Interruptions::listen()?;
     let package = match (source, rest.first()) {
         (Source::Builtin(builtin), _) => Package::builtin(builtin, rest)?,
@@ -152,6 +160,12 @@ async fn plan_and_run(
          help: leave it out, and run this command in the background"
     );
     let first = interruptions.guard(planner.plan(request.clone())).await??;
+    if let Some(trial) = trial {
+        let (planner, package) = (&planner, &package);
+        let subject = trial::Subject { planner, package, copies, request, outline, first };
+        interruptions.guard(trial::run(trial, subject, cluster)).await??;
+        return Ok(ExitCode::SUCCESS);
+    }
     let is_detached = first.context.settings.flag(settings::BACKGROUND)? == Some(true);
     ensure!(
         report.is_none() || !is_detached || cluster.is_none() || outline.is_pipeline(),

@@ -24,7 +24,7 @@ use super::session::{self, Session};
 use super::{outcome, progress};
 use crate::master::Master;
 use crate::render::printable;
-use crate::shims;
+use crate::{debug, shims};
 
 /// What all the stages of a run share.
 #[derive(Clone, Copy)]
@@ -183,7 +183,9 @@ impl Stage<'_> {
             session.interruptions.guard(progress::follow(master, entry.job, label)).await?;
         session.running.borrow_mut().remove(&entry.job);
         let report = report?;
-        outcome::conclude(session, master, &report, !is_interim).await?;
+        let outcome = outcome::conclude(session, master, &report, !is_interim).await;
+        let shipped: Vec<_> = package.parcel.iter().chain(&cached).map(|it| &it.file).collect();
+        debug::follow_up(outcome, &master.link, &report, &spec, &shipped).await?;
         if !self.is_last {
             entry.counters = Some(report.counters.clone());
             session.journal.borrow_mut().record(stage, entry)?;

@@ -1,4 +1,4 @@
-//! Takes a job's files from its client, and hands them to trackers.
+//! Takes a job's files from its client, and hands them to trackers and to replays.
 
 use std::fs::File;
 use std::sync::Arc;
@@ -33,6 +33,10 @@ async fn answer(mut connection: DataConnection, layout: Layout, relay: &Relay) -
             }
             StagingRequest::GetBlob { job, blob } => {
                 get_blob(job, blob, &mut connection, &layout).await?
+            }
+            StagingRequest::GetSpec(job) => {
+                let layout = layout.clone();
+                connection.send(&on_disk(move || layout.read_case(job)).await).await?
             }
             StagingRequest::OfferFiles(job) => return Ok(relay.offer(job, connection).await?),
             StagingRequest::CallClient(job) => return Ok(relay.call(job, connection).await?),

@@ -2,12 +2,13 @@
 
 use std::io::ErrorKind;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use millrun::model::{AttemptId, JobId, Settings};
+use millrun_protocol::job::JobSpec;
 use millrun_protocol::report::{AttemptLog, AttemptPage, LogPage};
 use serde::de::DeserializeOwned;
 
-use super::layout::{ATTEMPTS, LOGS, Layout, SETTINGS};
+use super::layout::{ATTEMPTS, LOGS, Layout, SETTINGS, SPEC, read_spec};
 use super::records::RecordReader;
 
 const PAGE_BYTES: u64 = 1 << 20;
@@ -17,6 +18,16 @@ impl Layout {
         let json = std::fs::read(self.job_dir(job).join(SETTINGS));
         let json = json.with_context(|| format!("the settings of {job} are not kept"))?;
         serde_json::from_slice(&json).with_context(|| format!("the settings of {job} are damaged"))
+    }
+
+    pub fn read_case(&self, job: JobId) -> Result<JobSpec> {
+        let dir = self.job_dir(job);
+        ensure!(
+            dir.join(SPEC).exists(),
+            "the JobTracker keeps nothing to replay {job} from\n\
+             help: it does so if an attempt has failed, within half of its --history-mb"
+        );
+        read_spec(&dir, job)
     }
 
     pub fn read_attempts(&self, job: JobId, offset: u64) -> Result<AttemptPage> {

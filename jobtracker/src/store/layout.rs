@@ -5,9 +5,9 @@
 //! trackers.json          those that are draining or excluded, by name
 //! blobs/HASH             shipped files, kept for the next job that sends them
 //! staging/JOB/           a job that is being submitted; renamed into jobs/ when it is accepted
-//! jobs/JOB/HASH          links to the job's blobs      ┐
-//!          spec          settings and splits           ├ until the job ends
-//!          journal       what has happened to it       ┘
+//! jobs/JOB/HASH          links to the job's blobs      ┐ its case: until it ends or, if an attempt failed,
+//!          spec          settings and splits           ┘ while there is room in history
+//!          journal       what has happened to it, until it ends
 //!          report.json   from then on
 //!          settings.json with secrets masked
 //!          attempts      where and when each ran

@@ -10,7 +10,7 @@ use std::collections::btree_map::{self, BTreeMap};
 use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use millrun::model::JobId;
@@ -176,13 +176,24 @@ impl Store {
         self.unsynced.remove(&report.job.id);
         let dir = self.layout.job_dir(report.job.id);
         files::replace(&dir.join(REPORT), &serde_json::to_vec(report)?, self.layout.durable)?;
-        remove_working_files(&dir)
+        remove_working_files(&dir, report)
     }
 
     fn add_to_history(&mut self, report: &JobReport) {
-        let entries = fs::read_dir(self.layout.job_dir(report.job.id)).into_iter().flatten();
-        let bytes = entries.filter_map(|entry| Some(entry.ok()?.metadata().ok()?.len())).sum();
-        self.history.add(report.job.id, end_of(report), bytes);
+        let dir = self.layout.job_dir(report.job.id);
+        let len = |path: PathBuf| path.metadata().map_or(0, |metadata| metadata.len());
+        let entries = fs::read_dir(&dir).into_iter().flatten().flatten();
+        let bytes = entries.map(|entry| len(entry.path())).sum();
+        let case_bytes = case_files(&dir).into_iter().flatten().map(len).sum();
+        self.history.add(report.job.id, end_of(report), bytes, case_bytes);
+    }
+
+    /// Removes what only a replay needs, of as many jobs as history has no room for.
+    pub fn shed_cases(&mut self) -> Result<()> {
+        while let Some(job) = self.history.take_surplus_case() {
+            remove_files(case_files(&self.layout.job_dir(job))?)?;
+        }
+        Ok(())
     }
 
     pub fn keep_record(&mut self, record: &AttemptRecord) -> Result<()> {
@@ -268,7 +279,7 @@ fn load_job(job: JobId, dir: &Path) -> Result<Event> {
     if let Some(report) =
         fs::read(dir.join(REPORT)).ok().and_then(|it| serde_json::from_slice(&it).ok())
     {
-        remove_working_files(dir)?;
+        remove_working_files(dir, &report)?;
         return Ok(Event::Remember(report));
     }
     let spec = read_spec(dir, job)?;
@@ -281,9 +292,20 @@ fn load_job(job: JobId, dir: &Path) -> Result<Event> {
     Ok(Event::Recover(spec, journal.context("cannot read its journal")?))
 }
 
-fn remove_working_files(dir: &Path) -> Result<()> {
+/// Leaves what a replay of a failed attempt needs.
+fn remove_working_files(dir: &Path, report: &JobReport) -> Result<()> {
+    let case = if report.failure_count == 0 { case_files(dir)? } else { Vec::new() };
+    remove_files([dir.join(JOURNAL)].into_iter().chain(case))
+}
+
+/// The spec comes first, so that it is not found without the blobs.
+fn case_files(dir: &Path) -> Result<Vec<PathBuf>> {
     let blobs = files::entries_named::<BlobId>(dir)?.into_iter().map(|(_, path)| path);
-    for path in blobs.chain([dir.join(JOURNAL), dir.join(SPEC)]) {
+    Ok([dir.join(SPEC)].into_iter().chain(blobs).collect())
+}
+
+fn remove_files(paths: impl IntoIterator<Item = PathBuf>) -> Result<()> {
+    for path in paths {
         match fs::remove_file(&path) {
             Err(cause) if cause.kind() != ErrorKind::NotFound => {
                 bail!("cannot remove {}: {cause}", path.display())

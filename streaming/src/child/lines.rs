@@ -19,7 +19,7 @@ const BLOCK_BYTES: usize = 64;
 pub struct Lines {
     /// None if a line is all key and has no value.
     split: Option<KeySplit>,
-    repeats: Option<Repeats>,
+    pub(super) repeats: Option<Repeats>,
     /// How much of the unused output is known to hold no line end.
     searched: usize,
 }

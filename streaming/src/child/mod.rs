@@ -1,5 +1,6 @@
 //! A user's command as a child process.
 
+mod capture;
 mod environment;
 mod key_split;
 mod launch;
@@ -12,6 +13,7 @@ pub mod script;
 mod wire;
 mod words;
 
+pub use capture::{Captured, ENV_CAPTURE};
 pub use environment::user_variables;
 pub use pipe::{Pipe, Protocol};
 pub use wire::Wire;

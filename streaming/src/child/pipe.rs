@@ -73,10 +73,13 @@ impl<'a, S: Sink> Pipe<'a, S> {
     ) -> Result<Self> {
         let (task, settings) = (attempt.task, attempt.task.settings());
         let description = format!("the {role} `{}`", String::from_utf8_lossy(command));
-        let Protocol { encoder, decoder, exit_status_matters, join_delay } =
+        let Protocol { encoder, mut decoder, exit_status_matters, join_delay } =
             Protocol::new(role, settings)?;
+        if task.is_traced() {
+            decoder.keep_order();
+        }
         task.set_status(&format!("running {description}"));
-        let process = launch(command, attempt)
+        let process = launch(role, command, attempt)
             .and_then(|child| Process::new(child, task, join_delay))
             .with_context(|| format!("cannot start {description}"))?;
         let output = Output { decoder, sink, is_wanted: role != Role::Reducer };

@@ -133,6 +133,13 @@ impl Decoder {
         Ok(Self { form, offset: 0 })
     }
 
+    /// Passes each line on as it comes, without counting repeats.
+    pub fn keep_order(&mut self) {
+        if let Form::Lines(lines) = &mut self.form {
+            lines.repeats = None;
+        }
+    }
+
     /// Passes on the whole records at the start of `bytes`, and returns their length.
     pub fn decode(&mut self, bytes: &[u8], sink: &mut impl Sink) -> Result<usize> {
         let mut used = 0;

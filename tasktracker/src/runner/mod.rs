@@ -10,7 +10,7 @@ use std::collections::VecDeque;
 use std::path::Path;
 use std::sync::Mutex;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use millrun::model::JobId;
 use millrun_protocol::heartbeat::Log;
 use tokio::sync::{Semaphore, SemaphorePermit};
@@ -57,11 +57,8 @@ impl Pool {
             let surplus = idle.len().saturating_sub(self.slots.available_permits());
             idle.drain(..surplus);
         }
-        let program = match &job.program.executable {
-            Some(name) => &files.resolve(Path::new(name)).context("the program was not shipped")?,
-            None => millrun,
-        };
-        Runner::spawn(program, &job.program.args, millrun, local.file_socket().await?).await
+        let program = files.program(job, millrun)?;
+        Runner::spawn(&program, &job.program.args, millrun, local.file_socket().await?).await
     }
 
     /// Takes a runner back. Returns what its last task printed.
