@@ -4,6 +4,7 @@ mod api;
 mod bad_input;
 mod bundles;
 mod cluster;
+mod debugging;
 mod examples;
 mod faults;
 mod formats;

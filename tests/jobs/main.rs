@@ -2,6 +2,7 @@
 //!
 //! usage: test-jobs JOB INPUT... OUTPUT
 
+mod faulty;
 mod gate;
 mod located;
 mod pages;
@@ -22,6 +23,9 @@ fn main() -> ExitCode {
             .from(["in"])
             .map_only(|_, _| Ok(()))
             .inputs(["extra"]),
+        "shares" => faulty::shares(),
+        "copy-then-shares" => faulty::copy().then(faulty::shares()),
+        "halve" => faulty::halve_until_one(),
         "scatter" => scatter(),
         "one-key" => one_key(inputs[0].to_string_lossy().parse().expect("a number of megabytes")),
         "located" => located::job(),

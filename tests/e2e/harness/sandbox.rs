@@ -15,13 +15,15 @@ use super::{MILLRUN, Process, Run, TEST_JOBS, wait_until};
 
 pub struct Sandbox {
     dir: TempDir,
+    /// Stands for the user's, in which failed jobs are kept.
+    pub cache: TempDir,
 }
 
 impl Sandbox {
     pub fn new() -> Self {
         let dir = TempDir::with_prefix_in("e2e-", env!("CARGO_TARGET_TMPDIR")).unwrap();
         fs::create_dir(dir.path().join("tmp")).unwrap();
-        Self { dir }
+        Self { dir, cache: TempDir::with_prefix_in("cache-", env!("CARGO_TARGET_TMPDIR")).unwrap() }
     }
 
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
@@ -60,6 +62,7 @@ impl Sandbox {
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(self.dir.path()).env("TMPDIR", self.path("tmp")).env("LC_ALL", "C");
+        command.env("XDG_CACHE_HOME", self.cache.path());
         command.env("MILLRUN", MILLRUN).env("MILLRUN_TEST_SANDBOX", self.dir.path());
         for name in ["MILLRUN_JOBTRACKER", "MILLRUN_SECRET_FILE", "MILLRUN_LOG", "RUST_BACKTRACE"] {
             command.env_remove(name);
