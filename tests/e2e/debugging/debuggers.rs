@@ -15,7 +15,8 @@ fn gdb_stops_at_a_rust_jobs_panic_each_time_it_is_run() {
     let sandbox = Sandbox::new();
     sandbox.write("in", "a 5\nzero 2\nzero -2\n");
     let replay = advised(&sandbox.run("submit JOBS shares in out").stderr);
-    let printed = session(&sandbox, &format!("{replay} --gdb"), "set width 0\nrun\nbt 9\nrun\nbt 9\n");
+    let printed =
+        session(&sandbox, &format!("{replay} --gdb"), "set width 0\nrun\nbt 9\nrun\nbt 9\n");
     let is_frame = |line: &&str| line.contains("divide (") && line.contains("faulty.rs:");
     assert_eq!(printed.lines().filter(is_frame).count(), 2, "{printed}");
 }

@@ -109,6 +109,17 @@ fn a_sample_follows_a_pipelines_loop_through_binary_records() {
 }
 
 #[test]
+fn a_sample_shows_text_whatever_the_outputs_format() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in", "b a b\n");
+    for format in ["Csv", "SequenceFile", "TypedBytes"] {
+        let format = format!("-D mapreduce.job.outputformat.class={format}");
+        let printed = tried(&sandbox, &format!("example wordcount {format} --sample 1 in out"));
+        assert!(printed.ends_with("reduce: 2 records\n  a\t1\n  b\t2\n"), "{printed}");
+    }
+}
+
+#[test]
 fn a_later_stage_reads_all_that_the_sample_has_made() {
     let sandbox = Sandbox::new();
     sandbox.write("in", "a b c a\nd\n");
