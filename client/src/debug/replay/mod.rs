@@ -107,7 +107,10 @@ pub async fn run(arguments: Arguments, options: &Options) -> Result<()> {
     let status = debugger.as_ref().unwrap_or(&whole_task).run(&workshop.file_socket).await?;
     let error = match (status.success(), debugger) {
         (true, Some(_)) => return Ok(()),
-        (true, None) => return Ok(say!("The attempt succeeds here; what it wrote is in output/")),
+        (true, None) => {
+            say!("The attempt succeeds here; what it wrote is in output/");
+            return Ok(());
+        }
         (false, Some(debugger)) => anyhow!("{} ended with {status}", debugger.words[0].display()),
         (false, None) => {
             let option = if own_code.python().is_some() { "--pdb" } else { "--gdb" };
