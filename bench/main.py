@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import provision
-from bench import cluster, cpu_share, faults, hdfs, memory, pages, report, s3
+from bench import cluster, cpu_share, faults, hdfs, memory, pages, report, s3, stages
 from bench.contestants import Contestant, GnuSort, Hadoop, Library, Millrun
 from bench.race import race
 from bench.workloads import DEFAULT_WORKLOADS, PYTHON_WORDCOUNT, WORKLOADS, Job, Workload, dataset
@@ -56,6 +56,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, default=3, help="after the warm-up (default: 3)")
     parser.add_argument("--millrun", metavar="PATH", help="time this binary; do not build one")
     parser.add_argument("--faults", action="store_true", help="time faults, and race nobody")
+    parser.add_argument("--stages", action="store_true", help="time what a pipeline's stage adds")
     parser.add_argument("--soak", action="store_true", help="run 10,000 tiny jobs on a cluster")
     parser.add_argument("--pages", choices=["rush", "large-job"], help="time the web pages")
     store = parser.add_mutually_exclusive_group()
@@ -96,6 +97,9 @@ def main() -> None:
     options = parse_arguments()
     millrun = provision.millrun(options.millrun)
     HOME.mkdir(parents=True, exist_ok=True)
+    if options.stages:
+        print(stages.cost(millrun, HOME, faults.TRACKERS, options.rounds))
+        return
     if options.soak:
         with cluster.started(millrun, HOME, faults.TRACKERS) as running:
             print(faults.soak(prepare(WORKLOADS["tiny"], millrun, 0), running))

@@ -27,6 +27,15 @@
 //!
 //! The program runs once to plan the job and once more in every task runner, each time with the
 //! same arguments. So `main` should only describe the job; the work belongs in its functions.
+//!
+//! | To | See |
+//! | --- | --- |
+//! | Describe a job | [`Job`], then [`Reading`], [`Mapped`] and [`Ready`] |
+//! | Use settings, counters and shipped files | [`Task`] |
+//! | Sort a key's values | [`Mapped::reduce_sorted`] |
+//! | Join | [`Mapped::join`], [`Reading::broadcast`] |
+//! | Write to many folders | [`Output::named`], [`Output::by_key`] |
+//! | Run many jobs as one | [`Ready::then`], [`Job::pipeline`], [`Records`] |
 
 // The modules are layered: each uses only those listed before it.
 //   sys, model, types, runner::protocol, task, trace, scanner, codec, writable, sequence, input,

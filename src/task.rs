@@ -8,8 +8,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::input::Glances;
-use crate::model::{AttemptId, Counters, Location, Settings};
+use crate::input::{Glances, list_files};
+use crate::model::{
+    AttemptId, CacheFile, Counters, JobId, Location, Range, Settings, TaskKind, settings,
+};
 use crate::runner::protocol::{HotKey, JobContext, Progress};
 use crate::trace::Tracer;
 
@@ -18,6 +20,27 @@ const MAX_COUNTERS: usize = 2_000;
 const MAX_NAME_BYTES: usize = 1_000;
 
 /// One attempt at a map or reduce task: its settings, counters and cache files.
+///
+/// ```
+/// use millrun::{Job, TextLines};
+///
+/// let job = Job::new("filter").read(TextLines).map_only_with(
+///     |task| {
+///         let banned = std::fs::read(task.cache_file("banned")?)?;
+///         let limit: usize = task.settings().parse("filter.limit")?.unwrap_or(80);
+///         Ok((banned, limit, task.counter("Filter", "Dropped")))
+///     },
+///     |(banned, limit, dropped), line, out| {
+///         if line.len() > *limit || millrun::words(banned).any(|word| word == line) {
+///             dropped.add(1);
+///         } else {
+///             out.line(line);
+///         }
+///         Ok(())
+///     },
+///     |_, _| Ok(()),
+/// );
+/// ```
 pub struct Task {
     context: Arc<JobContext>,
     attempt: AttemptId,
@@ -58,6 +81,7 @@ struct CounterSet {
 pub struct Counter(Arc<AtomicI64>);
 
 impl Counter {
+    /// `amount` may be negative.
     #[inline]
     pub fn add(&self, amount: i64) {
         self.0.fetch_add(amount, Relaxed);
@@ -65,6 +89,7 @@ impl Counter {
 }
 
 impl Task {
+    /// The job's, with those that it names itself.
     pub fn settings(&self) -> &Settings {
         &self.context.settings
     }
@@ -160,6 +185,12 @@ impl Task {
         }
     }
 
+    /// Stands in for a task on the client. It reads, and writes nothing.
+    pub fn on_client(context: JobContext) -> Self {
+        let attempt = JobId::default().task(TaskKind::Map, 0).attempt(0);
+        Self::new(context.into(), attempt, PathBuf::new(), None)
+    }
+
     pub fn context(&self) -> &JobContext {
         &self.context
     }
@@ -172,6 +203,31 @@ impl Task {
     pub(crate) fn stand_in(&self) -> Self {
         let task = Self::new(self.context.clone(), self.attempt, self.scratch_dir.clone(), None);
         Self { cache: self.cache.clone(), cache_dir: self.cache_dir.clone(), ..task }
+    }
+
+    /// A stand-in that reads a broadcast table, of which no record may be left out unlisted.
+    pub fn for_side_input(&self) -> Self {
+        let mut context = (*self.context).clone();
+        context.settings.remove(settings::SKIP_CORRUPT);
+        context.settings.remove(settings::QUARANTINE);
+        Self { context: context.into(), ..self.stand_in() }
+    }
+
+    /// The whole of each file in the cache files whose names start with `prefix`.
+    pub fn cached_ranges(&self, prefix: &str) -> Result<Vec<Range>> {
+        let cached = self.context.cache.iter().filter(|file| file.name.starts_with(prefix));
+        let locate = |file: &CacheFile| {
+            // The client has no copies.
+            if self.scratch_dir.as_os_str().is_empty() {
+                return Ok(file.location.uri());
+            }
+            Ok(Location::parse(self.cache_file(&file.name)?)?.uri())
+        };
+        let files = list_files(&cached.map(locate).collect::<Result<Vec<_>>>()?, self.settings())?;
+        Ok(files
+            .into_iter()
+            .map(|file| Range { start: 0, len: file.len, file: Some(file) })
+            .collect())
     }
 
     /// Whether this stands in for a task while the client samples the input.

@@ -1,7 +1,11 @@
-//! A chain of two jobs: one counts a regular expression's matches, and one orders them by count.
+//! A pipeline of two jobs: one counts a regular expression's matches, and one orders them by count.
 
-use millrun::{Context, Emitter, Job, Ready, Result, TextLines};
+use std::cmp::Reverse;
+
+use millrun::{Emitter, Job, Ready, Records, TextLines};
 use regex::bytes::Regex;
+
+const COUNTS: Records<(u64, &[u8])> = Records::new("counts");
 
 pub fn job(regex: Regex, group: usize) -> Ready {
     let search = Job::new("grep-search")
@@ -17,20 +21,19 @@ pub fn job(regex: Regex, group: usize) -> Ready {
         })
         .fold(|total, count| *total += count)
         .reduce(|text, counts, out| {
-            // The last tab keeps a match's final CR from being read as part of the line's end.
-            out.line((counts.sum::<u64>(), text, ""));
+            out.record(COUNTS, (counts.sum(), text));
             Ok(())
         });
-    let sort = Job::new("grep-sort").read(TextLines).map(by_falling_count).total_order();
-    search.then(sort.reduce(|(negated_count, text), _, out| {
-        out.emit(-negated_count, text);
-        Ok(())
-    }))
-}
-
-fn by_falling_count(line: &[u8], out: &mut Emitter<(i64, &[u8]), ()>) -> Result<()> {
-    let tab = millrun::positions(b'\t', line).next().context("a line has no count")?;
-    let count: i64 = str::from_utf8(&line[..tab])?.parse()?;
-    out.emit((-count, &line[tab + 1..line.len() - 1]), ());
-    Ok(())
+    let sort = Job::new("grep-sort")
+        .read(COUNTS)
+        .map(|(count, text), out: &mut Emitter<(Reverse<u64>, &[u8]), ()>| {
+            out.emit((Reverse(count), text), ());
+            Ok(())
+        })
+        .total_order()
+        .reduce(|(Reverse(count), text), _, out| {
+            out.emit(count, text);
+            Ok(())
+        });
+    search.then(sort)
 }

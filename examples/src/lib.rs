@@ -5,15 +5,21 @@ mod decimal;
 mod dedup;
 mod generate;
 mod grep;
+mod index;
 mod join;
 mod minhash;
 mod near_dedup;
+mod pagerank;
+mod pi;
+mod sessions;
 mod sort;
 mod sort_csv;
 mod sum;
+mod tera;
 mod wordcount;
 
 use std::ffi::OsString;
+use std::num::NonZeroU64;
 use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
@@ -111,6 +117,48 @@ enum Example {
         #[arg(default_value = "0")]
         group: usize,
     },
+    /// Lists each word with the files that have it, as FILE:COUNT, in the order of the words
+    Index(Paths),
+    /// Cuts web logs into visits, in folders by day: visitor, start, seconds, requests, first and last page
+    Sessions {
+        /// A longer pause, in minutes, ends a visit
+        #[arg(long, default_value = "30")]
+        gap: u32,
+        /// Put lines that are not requests in the folder _malformed, and do not fail
+        #[arg(long)]
+        set_aside: bool,
+        #[command(flatten)]
+        paths: Paths,
+    },
+    /// Ranks the pages of a list of links, each a line of FROM TO, and lists the highest first
+    Pagerank {
+        #[command(flatten)]
+        options: pagerank::Options,
+        #[command(flatten)]
+        paths: Paths,
+    },
+    /// Estimates pi by counting points in a circle
+    Pi {
+        #[arg(long, default_value = "100000000")]
+        samples: NonZeroU64,
+        #[arg(long, default_value = "8")]
+        maps: u32,
+        /// A directory that does not exist yet
+        output: OsString,
+    },
+    /// Writes the sort benchmark's records of 100 bytes, as Hadoop's teragen does
+    Teragen {
+        rows: u64,
+        /// [default: one for each 250 MB, and at least 4]
+        #[arg(long)]
+        maps: Option<u32>,
+        /// A directory that does not exist yet
+        output: OsString,
+    },
+    /// Sorts those records by their first ten bytes
+    Terasort(Paths),
+    /// Fails unless those records are sorted, and writes their checksum
+    Teravalidate(Paths),
     /// Writes the input of a benchmark
     Generate {
         table: generate::Table,
@@ -159,6 +207,13 @@ pub fn run(args: Vec<OsString>) -> ExitCode {
         Example::Grep { input, output, regex, group } => {
             grep::job(regex, group).inputs([input]).output(output)
         }
+        Example::Index(paths) => paths.give_to(index::job()),
+        Example::Sessions { gap, set_aside, paths } => paths.give_to(sessions::job(gap, set_aside)),
+        Example::Pagerank { options, paths } => paths.give_to(pagerank::job(options)),
+        Example::Pi { samples, maps, output } => pi::job(samples, maps).output(output),
+        Example::Teragen { rows, maps, output } => tera::generate(rows, maps).output(output),
+        Example::Terasort(paths) => paths.give_to(tera::sort()),
+        Example::Teravalidate(paths) => paths.give_to(tera::validate()),
         Example::Generate { table, size, output } => {
             generate::job(table, size.as_u64()).output(output)
         }

@@ -4,11 +4,13 @@ use std::rc::Rc;
 
 use anyhow::Result;
 
+use super::broadcast::Shipped;
 use super::combine::{Combine, Fold};
 use super::route::{Derived, DerivedKey, Partitioner, Routing, derive};
-use super::source::{Source, read_records};
+use super::source::Source;
 use super::stage::{MapOnly, MapReduce, MapSide, Mapper};
 use super::values::for_each_group;
+use crate::engine::read_records;
 use crate::{Emitter, Input, InputFormat, Key, Output, Ready, Task, Value, Values};
 
 /// The start of a job's description.
@@ -21,26 +23,28 @@ pub struct Job {
 /// An input that is waiting for its mapper.
 #[must_use]
 pub struct Reading<Before, F> {
-    before: Before,
-    format: Rc<F>,
-    inputs: Vec<Input>,
+    pub(super) before: Before,
+    pub(super) format: Rc<F>,
+    pub(super) inputs: Vec<Input>,
+    pub(super) shipped: Vec<Shipped>,
 }
 
 /// A job that has its mappers and is waiting for its reducer.
 #[must_use]
 pub struct Mapped<K, V: Value> {
-    job: Job,
-    map: MapSide<K, V>,
+    pub(super) job: Job,
+    pub(super) map: MapSide<K, V>,
 }
 
 impl Job {
+    /// `name` is what lists and progress lines show.
     pub fn new(name: impl Into<String>) -> Self {
         Self { name: name.into(), sources: Vec::new() }
     }
 
     /// Reads the job's input paths in `format`.
     pub fn read<F: InputFormat>(self, format: F) -> Reading<Self, F> {
-        Reading { before: self, format: Rc::new(format), inputs: Vec::new() }
+        Reading { before: self, format: Rc::new(format), inputs: Vec::new(), shipped: Vec::new() }
     }
 }
 
@@ -61,6 +65,14 @@ impl<Before, F: InputFormat> Reading<Before, F> {
     }
 
     /// Calls `map` on each record.
+    ///
+    /// ```
+    /// # use millrun::{Emitter, Job, TextLines};
+    /// let mapped = Job::new("words").read(TextLines).map(|line, out: &mut Emitter<&[u8], u64>| {
+    ///     millrun::words(line).for_each(|word| out.emit(word, 1));
+    ///     Ok(())
+    /// });
+    /// ```
     pub fn map<K: Key, V: Value>(
         self,
         map: impl Fn(F::Record<'_>, &mut Emitter<K, V>) -> Result<()> + 'static,
@@ -72,6 +84,21 @@ impl<Before, F: InputFormat> Reading<Before, F> {
     }
 
     /// Maps with state: each task calls `set_up` once, `map` on each record, then `tear_down`.
+    ///
+    /// ```
+    /// # use millrun::{Emitter, Job, TextLines};
+    /// let longest = Job::new("longest").read(TextLines).map_with(
+    ///     |_task| Ok(0),
+    ///     |most: &mut usize, line, _: &mut Emitter<(), usize>| {
+    ///         *most = line.len().max(*most);
+    ///         Ok(())
+    ///     },
+    ///     |most, out| {
+    ///         out.emit((), most);
+    ///         Ok(())
+    ///     },
+    /// );
+    /// ```
     pub fn map_with<S, K: Key, V: Value>(
         self,
         set_up: impl Fn(&Task) -> Result<S> + 'static,
@@ -91,7 +118,11 @@ impl<Before, F: InputFormat> Reading<Before, F> {
             tear_down(state, out)
         });
         let mut mapped = self.before.into();
-        mapped.job.sources.push(Source { format: Box::new(self.format), inputs: self.inputs });
+        mapped.job.sources.push(Source {
+            format: Box::new(self.format),
+            inputs: self.inputs,
+            shipped: self.shipped,
+        });
         mapped.map.mappers.push(mapper);
         mapped
     }
@@ -99,6 +130,14 @@ impl<Before, F: InputFormat> Reading<Before, F> {
 
 impl<F: InputFormat> Reading<Job, F> {
     /// Ends the job at its mapper, which writes one part for each split, in input order.
+    ///
+    /// ```
+    /// # use millrun::{Job, TextLines};
+    /// let job = Job::new("shout").read(TextLines).map_only(|line, out| {
+    ///     out.line(line.to_ascii_uppercase());
+    ///     Ok(())
+    /// });
+    /// ```
     pub fn map_only(
         self,
         map: impl Fn(F::Record<'_>, &mut Output) -> Result<()> + 'static,
@@ -122,7 +161,11 @@ impl<F: InputFormat> Reading<Job, F> {
             })?;
             tear_down(state, out)
         }));
-        self.before.sources.push(Source { format: Box::new(self.format), inputs: self.inputs });
+        self.before.sources.push(Source {
+            format: Box::new(self.format),
+            inputs: self.inputs,
+            shipped: self.shipped,
+        });
         Ready::new(self.before, Box::new(stage))
     }
 }
@@ -130,12 +173,20 @@ impl<F: InputFormat> Reading<Job, F> {
 impl<K: Key + 'static, V: Value + 'static> Mapped<K, V> {
     /// Adds another input, with a mapper of its own. A key's values from it follow the earlier ones.
     pub fn read<F: InputFormat>(self, format: F) -> Reading<Self, F> {
-        Reading { before: self, format: Rc::new(format), inputs: Vec::new() }
+        Reading { before: self, format: Rc::new(format), inputs: Vec::new(), shipped: Vec::new() }
     }
 
     /// Folds each key's values together in place while mapping. This is the fastest combiner.
     ///
     /// `fold` must be associative. The reducer gets the totals of one or more stretches of input.
+    ///
+    /// ```
+    /// # use millrun::{Emitter, Job, Result, TextLines};
+    /// # fn words(line: &[u8], out: &mut Emitter<&[u8], u64>) -> Result<()> {
+    /// #     Ok(millrun::words(line).for_each(|word| out.emit(word, 1)))
+    /// # }
+    /// let mapped = Job::new("count").read(TextLines).map(words).fold(|total, count| *total += count);
+    /// ```
     pub fn fold<T: 'static>(mut self, fold: impl Fn(&mut T, T) + 'static) -> Self
     where
         V: for<'a> Value<Item<'a> = T>,
@@ -145,6 +196,17 @@ impl<K: Key + 'static, V: Value + 'static> Mapped<K, V> {
     }
 
     /// Replaces some of a key's values, within one map, by what `combine` emits for them.
+    ///
+    /// ```
+    /// # use millrun::{Emitter, Job, Result, TextLines};
+    /// # fn words(line: &[u8], out: &mut Emitter<&[u8], u64>) -> Result<()> {
+    /// #     Ok(millrun::words(line).for_each(|word| out.emit(word, 1)))
+    /// # }
+    /// let mapped = Job::new("count").read(TextLines).map(words).combine(|word, counts, out| {
+    ///     out.emit(word, counts.sum());
+    ///     Ok(())
+    /// });
+    /// ```
     pub fn combine(
         mut self,
         combine: impl Fn(K::Item<'_>, Values<V>, &mut Emitter<K, V>) -> Result<()> + 'static,
@@ -154,6 +216,15 @@ impl<K: Key + 'static, V: Value + 'static> Mapped<K, V> {
     }
 
     /// Chooses each key's reduce task, given their number. The default hashes the group key.
+    ///
+    /// ```
+    /// # use millrun::{Emitter, Job, Result, TextLines};
+    /// # fn words(line: &[u8], out: &mut Emitter<&[u8], u64>) -> Result<()> {
+    /// #     Ok(millrun::words(line).for_each(|word| out.emit(word, 1)))
+    /// # }
+    /// let mapped = Job::new("by-length").read(TextLines).map(words);
+    /// let mapped = mapped.partition(|word, reduces| word.len() as u32 % reduces);
+    /// ```
     pub fn partition(mut self, choose: impl Fn(K::Item<'_>, u32) -> u32 + 'static) -> Self {
         self.map.routing.partitioner = Partitioner::custom::<K>(choose);
         self
@@ -179,6 +250,15 @@ impl<K: Key + 'static, V: Value + 'static> Mapped<K, V> {
 
     /// Orders keys by the `S` made from each: within their group if the job has
     /// [`group_by`](Self::group_by); otherwise keys that give the same `S` are one group.
+    ///
+    /// ```
+    /// # use millrun::{Emitter, Job, Result, TextLines};
+    /// # fn words(line: &[u8], out: &mut Emitter<&[u8], u64>) -> Result<()> {
+    /// #     Ok(millrun::words(line).for_each(|word| out.emit(word, 1)))
+    /// # }
+    /// let mapped = Job::new("any-case").read(TextLines).map(words);
+    /// let mapped = mapped.sort_by::<&[u8]>(|word, to| to.key(&word.to_ascii_lowercase()));
+    /// ```
     pub fn sort_by<S: Key>(
         mut self,
         make: impl Fn(K::Item<'_>, DerivedKey<S>) -> Derived + 'static,
@@ -188,6 +268,17 @@ impl<K: Key + 'static, V: Value + 'static> Mapped<K, V> {
     }
 
     /// Calls `reduce` on each key and its values, in key order.
+    ///
+    /// ```
+    /// # use millrun::{Emitter, Job, Result, TextLines};
+    /// # fn words(line: &[u8], out: &mut Emitter<&[u8], u64>) -> Result<()> {
+    /// #     Ok(millrun::words(line).for_each(|word| out.emit(word, 1)))
+    /// # }
+    /// let job = Job::new("count").read(TextLines).map(words).total_order().reduce(|word, counts, out| {
+    ///     out.emit(word, counts.sum::<u64>());
+    ///     Ok(())
+    /// });
+    /// ```
     pub fn reduce(
         self,
         reduce: impl Fn(K::Item<'_>, Values<V>, &mut Output) -> Result<()> + 'static,

@@ -28,9 +28,21 @@ pub struct Emitter<'t, K, V: Value> {
 }
 
 impl<'t, K: Key, V: Value> Emitter<'t, K, V> {
+    /// Copies both, so they may borrow from anything.
     #[inline(always)]
     pub fn emit(&mut self, key: K::Item<'_>, value: V::Item<'_>) {
         K::encode(key, true, &mut self.batch.bytes);
+        self.end_record(value);
+    }
+
+    #[inline(always)]
+    pub(super) fn emit_encoded(&mut self, key: &[u8], value: V::Item<'_>) {
+        self.batch.bytes.put(key);
+        self.end_record(value);
+    }
+
+    #[inline(always)]
+    fn end_record(&mut self, value: V::Item<'_>) {
         let key_end = self.batch.bytes.len();
         let stored = match &mut self.values {
             Some(values) => {

@@ -13,6 +13,22 @@ use crate::tables::Columns;
 use crate::{Codec, Input, Job, OutputFormat, Pipeline};
 
 /// A job, or a pipeline of jobs, that can be run.
+///
+/// ```
+/// use millrun::{Codec, Job, TextLines};
+///
+/// let job = Job::new("copy")
+///     .read(TextLines)
+///     .map_only(|line, out| {
+///         out.line(line);
+///         Ok(())
+///     })
+///     .inputs(["logs/2027-*", "s3://archive/logs"])
+///     .output("all")
+///     .set("mapreduce.job.maps", 4)
+///     .compress(Codec::Gzip);
+/// // `main` ends with `job.run()`.
+/// ```
 #[must_use]
 pub struct Ready {
     pub(super) body: Body,

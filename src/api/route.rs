@@ -94,6 +94,10 @@ pub struct Routing {
 }
 
 impl Routing {
+    pub fn is_default(&self) -> bool {
+        matches!(self.partitioner, Partitioner::Hash) && self.grouping().is_none()
+    }
+
     pub fn layout(&self) -> Layout {
         if self.grouping().is_some() { Layout::Derived } else { Layout::Plain }
     }

@@ -4,10 +4,12 @@ use anyhow::{Result, bail};
 
 use super::combine::Combiner;
 use super::route::{Partitioner, Router, Routing};
-use super::sample::{COARSE, Sampler, are_shuffled, windows};
-use super::source::{Portion, Source};
+use super::source::Source;
 use super::traced::Tracing;
-use crate::engine::{Groups, Merger, Sorted, choose_boundaries, memory_budget};
+use crate::engine::{
+    Batch, COARSE, Groups, KeySample, Merger, Portion, Sorted, are_shuffled, choose_boundaries,
+    memory_budget, windows,
+};
 use crate::input::Split;
 use crate::model::counters::{MAP_OUTPUT_RECORDS, REDUCE_INPUT_GROUPS, REDUCE_INPUT_RECORDS};
 use crate::trace::Phase;
@@ -57,14 +59,24 @@ impl<K: Key, V: Value> Stage for MapReduce<K, V> {
             return Ok(Vec::new());
         }
         let sample = |coarseness| {
-            let mut sampler = Sampler::new(routing);
-            let windows = windows(sources, splits, task.reduces(), coarseness);
-            for (mapper, portions) in mappers.iter().zip(windows) {
+            let (mut sample, mut scratch) = (KeySample::default(), Batch::default());
+            let mut sampler = |batch: &Batch| {
+                routing
+                    .group_keys(batch, &mut scratch)?
+                    .iter()
+                    .for_each(|(key, _)| sample.add(key));
+                Ok(())
+            };
+            let windows = windows(splits, task.reduces(), coarseness, |source, file| {
+                sources[source as usize].format.can_split(file)
+            });
+            for (mapper, source) in mappers.iter().zip(0..) {
+                let own = windows.iter().filter(|(of, _)| *of == source);
                 let mut out = Emitter::new(task, None, &mut sampler);
-                mapper(&portions, &mut out)?;
+                mapper(&Vec::from_iter(own.map(|(_, portion)| portion.clone())), &mut out)?;
                 out.finish()?;
             }
-            anyhow::Ok(sampler.keys)
+            anyhow::Ok(sample.keys)
         };
         let coarse = sample(COARSE)?;
         let keys = if are_shuffled(&coarse) { coarse } else { sample(1)? };

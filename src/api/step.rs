@@ -5,10 +5,11 @@ use std::ffi::{OsStr, OsString};
 
 use anyhow::{Result, bail, ensure};
 
+use super::source::Source;
 use super::stage::Stage;
 use crate::engine::{fan_in, memory_budget};
 use crate::input::{Planning, Split, default_reduces, locate, reduces_setting};
-use crate::model::{CacheFile, CacheKind, JobId, Location, Settings, TaskKind, settings};
+use crate::model::{CacheFile, CacheKind, Location, Settings, settings};
 use crate::output::OutputSpec;
 use crate::runner::for_stage;
 use crate::runner::protocol::{JobContext, Plan, PlanRequest};
@@ -47,7 +48,9 @@ impl Step {
             );
         }
         takers.for_each(|source| source.inputs.clone_from(&inputs));
-        let all = job.sources.iter_mut().flat_map(|source| &mut source.inputs);
+        let all = job.sources.iter_mut().flat_map(|Source { inputs, shipped, .. }| {
+            inputs.iter_mut().chain(shipped.iter_mut().map(|it| &mut it.input))
+        });
         let reads: BTreeSet<u32> = all.filter_map(Input::release).collect();
         Ok(Self { job, stage, reads: reads.into_iter().collect(), output, settings, cache })
     }
@@ -75,6 +78,9 @@ impl Step {
         let mut cache = request.cache.clone();
         for path in &self.cache {
             cache.push(CacheFile::parse(path, CacheKind::Plain)?);
+        }
+        for shipped in self.job.sources.iter().flat_map(|source| &source.shipped) {
+            shipped.add_to(&mut cache, &request, &settings)?;
         }
 
         let PlanRequest { stage, answers, bundle_dir, cache_copies, .. } = request;
@@ -122,8 +128,7 @@ fn sampling_task(
     bundle_dir: Option<Location>,
     copies: &BTreeMap<String, Location>,
 ) -> Task {
-    let attempt = JobId::default().task(TaskKind::Map, 0).attempt(0);
-    let mut task = Task::new(context.clone().into(), attempt, Default::default(), None);
+    let mut task = Task::on_client(context.clone());
     let cache = context.cache.iter().map(|file| (&file.name, &file.location)).chain(copies);
     task.cache =
         cache.filter_map(|(name, at)| Some((name.clone(), at.local_path()?.into()))).collect();

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use anyhow::{Error, Result};
 
-use crate::engine::Groups;
+use crate::engine::{Groups, Record};
 use crate::types::Buffer;
 use crate::{Key, Value};
 
@@ -13,6 +13,19 @@ use crate::{Key, Value};
 ///
 /// Values that own their data make this an [`Iterator`]. Take borrowed ones with
 /// `while let Some(value) = values.next()`; each lasts until the next call.
+///
+/// ```
+/// use millrun::{Output, Result, Values};
+///
+/// fn longest(key: &str, mut texts: Values<&str>, out: &mut Output) -> Result<()> {
+///     let mut most = 0;
+///     while let Some(text) = texts.next() {
+///         most = text.len().max(most);
+///     }
+///     out.emit(key, most);
+///     Ok(())
+/// }
+/// ```
 pub struct Values<'g, 'm, V> {
     groups: &'g mut Groups<'m>,
     /// A read error ends the values early, and fails the task once the job's function returns.
@@ -25,11 +38,19 @@ impl<V: Value> Values<'_, '_, V> {
     #[inline(always)]
     #[expect(clippy::should_implement_trait, reason = "an Iterator cannot lend its items")]
     pub fn next(&mut self) -> Option<V::Item<'_>> {
+        self.next_with(|mut record| V::decode(&mut record.value, true))
+    }
+
+    #[inline(always)]
+    pub(super) fn next_with<'a, T>(
+        &'a mut self,
+        decode: impl FnOnce(Record<'a>) -> Result<T>,
+    ) -> Option<T> {
         if self.error.is_some() {
             return None;
         }
         let record = self.groups.next_record().transpose()?;
-        match record.and_then(|mut record| V::decode(&mut record.value, true)) {
+        match record.and_then(decode) {
             Ok(value) => Some(value),
             Err(error) => {
                 *self.error = Some(error);

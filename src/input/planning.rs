@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 use super::list_files;
 use crate::Task;
 use crate::engine::MAX_PARTITIONS;
-use crate::model::{InputFile, JobId, Range, Settings, Split, TaskKind, settings};
+use crate::model::{InputFile, Range, Settings, Split, settings};
 use crate::runner::protocol::JobContext;
 
 const MIB: u64 = 1 << 20;
@@ -50,9 +50,7 @@ impl<'a> Planning<'a> {
 
     /// Stands in for a task while a format looks into its files.
     pub(crate) fn task(&self) -> Task {
-        let context = JobContext { settings: self.settings.clone(), ..JobContext::default() };
-        let attempt = JobId::default().task(TaskKind::Map, 0).attempt(0);
-        Task::new(context.into(), attempt, Default::default(), None)
+        Task::on_client(JobContext { settings: self.settings.clone(), ..JobContext::default() })
     }
 
     pub fn settings(&self) -> &Settings {

@@ -25,6 +25,7 @@ pub const TASK_TIMEOUT_MS: &str = "mapreduce.task.timeout";
 pub const FAILURES_PER_TRACKER: &str = "mapreduce.job.maxtaskfailures.per.tracker";
 pub const SHUFFLE_TIMEOUT_MS: &str = "mapreduce.reduce.shuffle.read.timeout";
 pub const SORT_MB: &str = "mapreduce.task.io.sort.mb";
+pub const JOIN_MB: &str = "millrun.join.memory.mb";
 pub const SORT_FACTOR: &str = "mapreduce.task.io.sort.factor";
 pub const SPLIT_MIN_BYTES: &str = "mapreduce.input.fileinputformat.split.minsize";
 pub const SPLIT_MAX_BYTES: &str = "mapreduce.input.fileinputformat.split.maxsize";

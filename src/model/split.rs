@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::Location;
+use super::{CacheFile, CacheKind, Location};
 
 /// A file as the client saw it. A task refuses a file that no longer matches.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,6 +40,20 @@ pub struct Split {
     /// The split's place in the input, which orders a key's values. Tasks may be numbered otherwise.
     #[doc(hidden)]
     pub place: u32,
+}
+
+impl CacheFile {
+    /// Names `files` by `prefix` and their place. They keep the extensions that tell their codecs.
+    pub fn numbered(prefix: &str, files: Vec<InputFile>) -> impl Iterator<Item = Self> {
+        files.into_iter().enumerate().map(move |(number, InputFile { location, .. })| {
+            let extension = location.path().extension().unwrap_or_default().display();
+            Self {
+                name: format!("{prefix}{number:07}.{extension}"),
+                location,
+                kind: CacheKind::Plain,
+            }
+        })
+    }
 }
 
 impl Range {

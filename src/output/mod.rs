@@ -107,6 +107,16 @@ impl<'t> Output<'t> {
         }
     }
 
+    /// Writes one record of a format of your own: these `pieces`, with nothing between or after them.
+    #[inline]
+    pub fn bytes<const N: usize>(&mut self, pieces: [&[u8]; N]) {
+        if self.format != OutputFormat::Text {
+            return self.write(Writable::Bytes(&pieces.concat()), ());
+        }
+        pieces.iter().for_each(|piece| self.buffer.put(piece));
+        self.end_record();
+    }
+
     /// Writes a typed record in binary, for another job to read. See [`Records`].
     #[inline]
     pub fn record<T: Value>(&mut self, kind: Records<T>, record: T::Item<'_>) {
@@ -279,7 +289,7 @@ impl<'t> Output<'t> {
     }
 
     /// Takes the file's name at once, so that a command that writes beside it cannot.
-    pub fn opened(mut self) -> Result<Self> {
+    pub fn opened(&mut self) -> Result<&mut Self> {
         self.part.open().map(|()| self)
     }
 

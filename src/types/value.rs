@@ -37,6 +37,15 @@ pub trait Value {
 ///
 /// The encoding is bincode, which has no field names. So the attributes `flatten`, `untagged`,
 /// `tag` and `skip_serializing_if` do not work.
+///
+/// ```
+/// use millrun::{Emitter, Result, Serde};
+///
+/// fn lengths(line: &[u8], out: &mut Emitter<(), Serde<Vec<usize>>>) -> Result<()> {
+///     out.emit((), millrun::words(line).map(<[u8]>::len).collect());
+///     Ok(())
+/// }
+/// ```
 pub struct Serde<T>(PhantomData<T>);
 
 /// Makes a serde type that borrows a value, with the same limits as [`Serde`].

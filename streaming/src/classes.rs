@@ -6,11 +6,11 @@ use crate::names::nearest;
 
 /// What to use in place of well-known classes, by a part of their names.
 const NEAREST: &[(&str, &str)] = &[
-    ("TotalOrder", "for one sorted file, use a single reducer, or `millrun example sort`"),
+    ("TotalOrder", "use -totalorder"),
     ("BinaryPartitioner", "KeyFieldBasedPartitioner takes byte positions, as in -k1.1,1.4"),
     ("Decreasing", "KeyFieldBasedComparator sorts downwards with the option -r or -nr"),
     ("RegexMapper", "use `grep -o` as the mapper, or `millrun example grep`"),
-    ("Multiple", "a command may write files of any name under $mapreduce_task_output_dir"),
+    ("Multiple", "use -namedoutputs or -folderby"),
     ("Lzo", "convert the files to bzip2, which can be split, or to zstd"),
     ("Avro", "convert the files to JSON lines, which are text"),
     ("Parquet", "use the format `parquet`, whose records are lines of JSON"),

@@ -50,6 +50,16 @@ settings! {
     COMBINER_GROUP_COMPARATOR = "mapreduce.job.combiner.group.comparator.class";
     KEY_FIELD_SEPARATOR = "mapreduce.map.output.key.field.separator";
 
+    PARTITIONER_COMMAND = "millrun.streaming.partitioner.streamprocessor";
+    EXACT_LINES = "millrun.streaming.exact.lines";
+    NAMED_OUTPUTS = "millrun.streaming.named.outputs";
+    FOLDER_COLUMNS = "millrun.streaming.folder.columns";
+    JOIN = "millrun.streaming.join";
+    JOIN_BROADCAST = "millrun.streaming.join.broadcast";
+    RIGHT_MAPPER = "millrun.streaming.join.right.streamprocessor";
+    IS_SAMPLE = "millrun.stage.is.sample";
+    ROUND = "millrun.stage.round";
+
     MAX_UNIQUE_VALUES = "aggregate.max.num.unique.values";
     SELECTION_SEPARATOR = "mapreduce.fieldsel.data.field.separator";
     MAP_SELECTION = "mapreduce.fieldsel.map.output.key.value.fields.spec";
@@ -68,6 +78,10 @@ settings! {
 
 /// Followed by the name of a variable from `-cmdenv`.
 pub const COMMAND_ENV_PREFIX: &str = "millrun.streaming.env.";
+
+/// Followed by a role and a number, as in `mapper.1.streamprocessor`. That ending marks every
+/// setting that holds an encoded command, so that reports can mask its secrets.
+pub const FOLLOWER_PREFIX: &str = "millrun.streaming.after.";
 
 const GROUP: &str = "Streaming";
 pub const COMBINER_RUNS: Name = (GROUP, "Combiner runs");

@@ -17,6 +17,16 @@ pub trait Sink {
     }
 }
 
+impl Sink for &mut dyn Sink {
+    fn put(&mut self, key: Writable, value: Writable) -> Result<()> {
+        (**self).put(key, value)
+    }
+
+    fn put_times(&mut self, key: Writable, value: Writable, times: u64) -> Result<()> {
+        (**self).put_times(key, value, times)
+    }
+}
+
 impl Sink for Output<'_> {
     #[inline(always)]
     fn put(&mut self, key: Writable, value: Writable) -> Result<()> {

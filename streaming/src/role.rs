@@ -29,7 +29,7 @@ impl Role {
         ["mapper", "combiner", "reducer"][self as usize]
     }
 
-    fn command_setting(self) -> &'static str {
+    pub fn command_setting(self) -> &'static str {
         [names::MAPPER, names::COMBINER, names::REDUCER][self as usize]
     }
 
@@ -37,10 +37,8 @@ impl Role {
         [names::MAPPER_CLASS, names::COMBINER_CLASS, names::REDUCER_CLASS][self as usize]
     }
 
-    /// Stores a command URL-encoded, as Hadoop does, which keeps `${...}` and any bytes intact.
     pub fn set_command(self, settings: &mut Settings, command: &[u8]) {
-        const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
-        settings.set(self.command_setting(), percent_encode(command, ESCAPED));
+        store_command(settings, self.command_setting(), command);
     }
 
     pub fn set_class(self, settings: &mut Settings, class: &str) {
@@ -54,13 +52,22 @@ impl Role {
     }
 
     pub fn processor(self, settings: &Settings) -> Result<Option<Processor>> {
-        if let Some(command) = settings.get(self.command_setting()) {
-            let command = percent_decode_str(&command.replace('+', " ")).collect();
+        if let Some(command) = stored_command(settings, self.command_setting()) {
             return Ok(Some(Processor::Command(command)));
         }
         let class = settings.get(self.class_setting());
         class.map(|class| builtin::classes(self).get(class).map(Processor::Class)).transpose()
     }
+}
+
+/// Stores a command URL-encoded, as Hadoop does, which keeps `${...}` and any bytes intact.
+pub fn store_command(settings: &mut Settings, name: &str, command: &[u8]) {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
+    settings.set(name, percent_encode(command, ESCAPED));
+}
+
+pub fn stored_command(settings: &Settings, name: &str) -> Option<Vec<u8>> {
+    settings.get(name).map(|command| percent_decode_str(&command.replace('+', " ")).collect())
 }
 
 impl fmt::Display for Role {

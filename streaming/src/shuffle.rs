@@ -2,18 +2,20 @@
 
 use anyhow::Result;
 use millrun::engine::{
-    Collector, Groups, Layout, Record, SortBuffer, Sorted, memory_budget, put_derived,
+    Collector, Groups, Layout, RangePartitioner, Record, SortBuffer, Sorted, memory_budget,
+    put_derived,
 };
 use millrun::model::counters;
+use millrun::output::OutputSpec;
 use millrun::trace::Phase;
 use millrun::types::Buffer;
-use millrun::{Settings, Task};
+use millrun::{OutputFormat, Settings, Task};
 
-use crate::child::Wire;
-use crate::keys::{Coding, FieldOrder, Partitioner};
+use crate::builtin::Class;
+use crate::keys::{Asking, Coding, FieldOrder, Partitioner, RangeKey, TOTAL_ORDER};
 use crate::names;
 use crate::record::{Sink, Writable, put_text, text_of, trace};
-use crate::role::{Processor, Role};
+use crate::role::{Processor, Role, stored_command};
 use crate::step::{Attempt, Step};
 
 /// Turns records into the engine's sort keys and payloads, and back.
@@ -28,9 +30,7 @@ pub struct Packer {
 
 impl Packer {
     pub fn new(settings: &Settings) -> Result<Self> {
-        let prints_text = matches!(Role::Mapper.processor(settings)?, Some(Processor::Command(_)))
-            && Wire::out_of(Role::Mapper, settings)? == Wire::Text;
-        let coding = if prints_text { Coding::Text } else { Coding::Tagged };
+        let coding = Coding::of(settings)?;
         let [key, value, group, derived] = Default::default();
         Ok(Self { coding, order: FieldOrder::of(settings)?, key, value, group, derived })
     }
@@ -64,24 +64,47 @@ impl Packer {
         sorted: Sorted,
         sink: &mut impl Sink,
     ) -> Result<()> {
+        let mut step = Step::start(role, attempt, sink)?;
+        let fed = self.unpack(role, attempt.task, sorted, &mut step);
+        step.finish(fed)
+    }
+
+    pub fn unpack(
+        &self,
+        role: Role,
+        task: &Task,
+        sorted: Sorted,
+        sink: &mut impl Sink,
+    ) -> Result<()> {
+        // A command and a text file can do without a value. A class and a binary file cannot.
+        let keeps_absent = self.coding == Coding::Tagged
+            || match role.processor(task.settings())? {
+                Some(Processor::Command(_)) => true,
+                Some(Processor::Class(Class::Other(_))) => false,
+                _ => {
+                    role == Role::Combiner
+                        || OutputSpec::from_settings(task.settings())?.format == OutputFormat::Text
+                }
+            };
         // As in Hadoop, a group is one key, even if the comparator ties it with others.
         let mut groups = Groups::new(sorted, Layout::Plain);
-        let mut step = Step::start(role, attempt, sink)?;
         let mut feed = || {
             while groups.next_group()?.is_some() {
                 let (mut repeats, mut key_start) = (0, 0);
                 while let Some(packed) = groups.next_record()? {
                     let record = self.layout().open((packed.key, packed.value));
                     let (value, times) = self.coding.decode_times(record.value)?;
+                    let is_lost = !keeps_absent && matches!(value, Writable::Null);
+                    let value = if is_lost { Writable::Text(b"") } else { value };
                     repeats += times - 1;
                     key_start = packed.key.len() - record.key.len();
-                    step.put_times(self.coding.decode(record.key)?, value, times)?;
+                    sink.put_times(self.coding.decode(record.key)?, value, times)?;
                 }
                 groups.amend(repeats, key_start);
             }
             Ok(())
         };
-        let (fed, task) = (feed(), attempt.task);
+        let fed = feed();
         if role == Role::Reducer {
             task.count(counters::REDUCE_INPUT_GROUPS, groups.group_count);
             task.count(counters::REDUCE_INPUT_RECORDS, groups.record_count);
@@ -93,7 +116,7 @@ impl Packer {
         } else {
             task.count(counters::COMBINE_INPUT_RECORDS, groups.record_count);
         }
-        step.finish(fed)
+        fed
     }
 }
 
@@ -104,15 +127,36 @@ pub struct Partitions<'t> {
     phase: Phase,
     packer: Packer,
     partitioner: Partitioner,
+    /// Takes the partitioner's place.
+    special: Option<Box<Special<'t>>>,
     collector: Collector<'t>,
     records: u64,
 }
 
+enum Special<'t> {
+    Ranges(Box<RangeKey>, RangePartitioner<'t>),
+    Command(Asking<'t>),
+}
+
 impl<'t> Partitions<'t> {
-    pub fn new(Attempt { task, .. }: Attempt<'t>, memory_bytes: usize) -> Result<Self> {
+    pub fn new(attempt: Attempt<'t>, mut memory_bytes: usize) -> Result<Self> {
+        let Attempt { task, settings, .. } = attempt;
+        let special = match stored_command(settings, names::PARTITIONER_COMMAND) {
+            _ if task.reduces() == 1 => None,
+            Some(command) => {
+                memory_bytes /= 2;
+                Some(Special::Command(Asking::new(command, attempt, memory_bytes / 2)))
+            }
+            None if settings.get(names::PARTITIONER) == Some(TOTAL_ORDER) => {
+                let ranges = RangePartitioner::new(&task.context().boundaries);
+                Some(Special::Ranges(RangeKey::new(settings)?.into(), ranges))
+            }
+            None => None,
+        };
         Ok(Self {
             task,
             phase: Phase::Map,
+            special: special.map(Box::new),
             packer: Packer::new(task.settings())?,
             partitioner: Partitioner::new(task.settings(), task.reduces())?,
             collector: Collector::new(task, memory_bytes),
@@ -121,7 +165,10 @@ impl<'t> Partitions<'t> {
     }
 
     /// Returns the number of records.
-    pub fn finish(self) -> Result<u64> {
+    pub fn finish(mut self) -> Result<u64> {
+        if let Some(Special::Command(asking)) = self.special.as_deref_mut() {
+            asking.flush(&mut self.collector)?;
+        }
         self.collector.finish()?;
         Ok(self.records)
     }
@@ -137,7 +184,16 @@ impl Sink for Partitions<'_> {
     fn put_times(&mut self, key: Writable, value: Writable, times: u64) -> Result<()> {
         trace(self.task, self.phase, key, value);
         self.records += times;
-        let partition = self.partitioner.partition(key);
+        let partition = match self.special.as_deref_mut() {
+            None => self.partitioner.partition(key),
+            Some(Special::Ranges(range_key, ranges)) => {
+                let bytes = range_key.of(key);
+                ranges.partition(bytes.padded(), bytes.len())
+            }
+            Some(Special::Command(asking)) => {
+                return asking.push(key, self.packer.pack(key, value, times), &mut self.collector);
+            }
+        };
         let (key, payload) = self.packer.pack(key, value, times);
         self.collector.push(partition, key, payload)
     }

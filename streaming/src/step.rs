@@ -1,8 +1,8 @@
 //! Runs a mapper, combiner or reducer between its records and a sink.
 
 use anyhow::Result;
-use millrun::Task;
 use millrun::model::Split;
+use millrun::{Settings, Task};
 
 use crate::builtin::{Builtin, Class};
 use crate::child::Pipe;
@@ -14,6 +14,8 @@ use crate::role::{Processor, Role};
 pub struct Attempt<'t> {
     pub task: &'t Task,
     pub split: Option<&'t Split>,
+    /// The task's own, or those for one of its inputs or commands.
+    pub settings: &'t Settings,
 }
 
 pub enum Step<'a, S> {
@@ -24,7 +26,7 @@ pub enum Step<'a, S> {
 
 impl<'a, S: Sink> Step<'a, S> {
     pub fn start(role: Role, attempt: Attempt<'a>, sink: &'a mut S) -> Result<Self> {
-        let settings = attempt.task.settings();
+        let settings = attempt.settings;
         Ok(match role.processor(settings)? {
             None | Some(Processor::Class(Class::Identity)) => Self::Identity(sink),
             Some(Processor::Class(Class::Other(create))) => {

@@ -10,6 +10,7 @@ mod faults;
 mod formats;
 mod fs;
 mod harness;
+mod library;
 mod operating;
 mod shims;
 mod stores;

@@ -4,6 +4,7 @@
 
 mod faulty;
 mod gate;
+mod library;
 mod located;
 mod pages;
 mod sales;
@@ -33,7 +34,7 @@ fn main() -> ExitCode {
         "best-sales" => sales::best_by_shop(),
         "mean-sales" => sales::mean_by_item(),
         "trips" => trips::job(),
-        _ => panic!("no job is named {name:?}"),
+        other => library::job(other).unwrap_or_else(|| panic!("no job is named {name:?}")),
     };
     job.inputs(inputs).output(output).run()
 }

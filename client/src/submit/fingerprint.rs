@@ -29,6 +29,9 @@ const HARMLESS: &[&str] = &[
     TASK_TIMEOUT_MS,
 ];
 
+/// Has the paths of files in the client's copy of a bundle. What they hold is compared instead.
+const CACHE_LIST: &str = "mapreduce.job.cache.files";
+
 /// All that a stage's output depends on, as far as Millrun can see, but for the stages before it.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Fingerprint {
@@ -95,7 +98,8 @@ impl Fingerprint {
         let ranges: Vec<_> =
             spec.splits.iter().filter(|_| interim.is_empty()).map(|split| &split.ranges).collect();
         let settings = if interim.is_empty() { &brief.context.settings } else { given };
-        let settings = settings.iter().filter(|(name, _)| !HARMLESS.contains(name));
+        let settings =
+            settings.iter().filter(|(name, _)| !HARMLESS.contains(name) && *name != CACHE_LIST);
         Self {
             input: digest(&(&outline.name, &outline.reads, &brief.output, &inputs, tags)),
             program: digest(&(&brief.program, shipments, named)),

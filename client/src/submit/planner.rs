@@ -16,7 +16,7 @@ use super::package::Package;
 const OUT_OF_TURN: &str = "the job's program answered out of turn";
 
 /// Stages take turns at it.
-pub struct Planner(Mutex<Process>);
+pub struct Planner(Mutex<Option<Process>>);
 
 struct Process {
     // Killed first, so that it does not report the umbilical's end.
@@ -40,7 +40,7 @@ impl Planner {
             .with_context(|| format!("cannot start {}", package.local_executable.display()))?;
         if umbilical.greeted().await? {
             return Ok(Started::Ready(Box::new(Self(
-                Process { child, umbilical, _files: files }.into(),
+                Some(Process { child, umbilical, _files: files }).into(),
             ))));
         }
         let status = child.wait().await?;
@@ -62,8 +62,14 @@ impl Planner {
         }
     }
 
+    /// Frees the program's process, once the last stage has its plan.
+    pub async fn end(&self) {
+        self.0.lock().await.take();
+    }
+
     async fn ask(&self, kind: fn(PlanRequest) -> Request, request: PlanRequest) -> Result<Planned> {
-        let Process { child, umbilical, .. } = &mut *self.0.lock().await;
+        let mut process = self.0.lock().await;
+        let Process { child, umbilical, .. } = process.as_mut().context("the planner has ended")?;
         let bundle_dir = request.bundle_dir.clone();
         umbilical.send(&kind(request)).await?;
         match umbilical.receive().await? {

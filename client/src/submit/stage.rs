@@ -69,6 +69,9 @@ impl Stage<'_> {
             Some(plan) => plan,
             None => session.interruptions.guard(planner.plan(self.request.clone())).await??,
         };
+        if self.is_last {
+            planner.end().await;
+        }
         let prepared = self.prepare(plan, &interim).await?;
         match (earlier, counters) {
             (Some(entry), Some(counters)) => {

@@ -85,7 +85,7 @@ fn leave_out_longest(variables: &mut Vec<(String, String)>) {
 }
 
 /// The job's settings with what Hadoop adds for each task.
-fn task_settings(Attempt { task, split }: Attempt, work_dir: &Path) -> Result<Settings> {
+fn task_settings(Attempt { task, split, .. }: Attempt, work_dir: &Path) -> Result<Settings> {
     let mut settings = task.settings().clone();
     let id = task.attempt();
     settings.set("mapreduce.job.id", id.task.job);

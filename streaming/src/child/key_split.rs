@@ -4,6 +4,7 @@ use anyhow::Result;
 use millrun::Settings;
 
 use crate::names;
+use crate::record::Writable;
 use crate::role::Role;
 use crate::separator::Separator;
 
@@ -13,6 +14,8 @@ pub struct KeySplit {
     fields: usize,
     /// For a combiner: the separator in its input.
     echoed: Option<Separator>,
+    /// Whether a line that is all key has no value, and not an empty one.
+    is_exact: bool,
 }
 
 impl KeySplit {
@@ -20,13 +23,15 @@ impl KeySplit {
         let separator = |name| Separator::of(settings, name);
         let side = |separator_name, fields_name| -> Result<Self> {
             let fields = settings.parse::<i32>(fields_name)?.unwrap_or(1).max(1) as usize;
-            Ok(Self { separator: separator(separator_name), fields, echoed: None })
+            Ok(Self { separator: separator(separator_name), fields, echoed: None, is_exact: false })
         };
         let map = side(names::MAP_OUTPUT_SEPARATOR, names::MAP_KEY_FIELDS)?;
         let reduce = side(names::REDUCE_OUTPUT_SEPARATOR, names::REDUCE_KEY_FIELDS)?;
+        let is_exact = settings.flag(names::EXACT_LINES)? == Some(true);
         Ok(match role {
-            Role::Mapper => map,
+            Role::Mapper => Self { is_exact, ..map },
             Role::Reducer => reduce,
+            Role::Combiner if is_exact => Self { is_exact, ..map },
             // A combiner prints as a reducer does, but its keys must stay the map's keys.
             Role::Combiner => {
                 let is_alike = map.separator.bytes() == reduce.separator.bytes();
@@ -38,6 +43,13 @@ impl KeySplit {
 
     pub fn separator(&self) -> &[u8] {
         self.separator.bytes()
+    }
+
+    #[inline(always)]
+    pub fn record<'a>(&self, line: &'a [u8]) -> (Writable<'a>, Writable<'a>) {
+        let (key, value) = self.cut(line);
+        let has_none = self.is_exact && key.len() == line.len();
+        (Writable::Text(key), if has_none { Writable::Null } else { Writable::Text(value) })
     }
 
     #[inline(always)]

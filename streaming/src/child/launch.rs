@@ -17,14 +17,16 @@ use super::{capture, word_ranges};
 use crate::role::Role;
 use crate::step::Attempt;
 
-pub fn launch(role: Role, command: &[u8], attempt: Attempt) -> Result<Child> {
+pub fn launch(role: Option<Role>, command: &[u8], attempt: Attempt) -> Result<Child> {
     let environment = Environment::new(attempt)?;
     let search_path = environment.search_path();
     let words = word_ranges(command).into_iter();
     let mut words: Vec<OsString> = words.map(|at| OsStr::from_bytes(&command[at]).into()).collect();
     let program = locate(words.first().context("it is empty")?, search_path.as_deref())?;
     words[0] = program.clone().into();
-    let mut words = capture::if_asked(role, words, &environment, attempt.task.scratch_dir())?;
+    if let Some(role) = role {
+        words = capture::if_asked(role, words, &environment, attempt.task.scratch_dir())?;
+    }
 
     let mut uses_shell = false;
     loop {

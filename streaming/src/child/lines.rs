@@ -91,6 +91,6 @@ fn line_ends(block: &[u8; BLOCK_BYTES]) -> u64 {
 fn put(line: &[u8], times: u64, split: &Option<KeySplit>, sink: &mut impl Sink) -> Result<()> {
     let line = line.strip_suffix(b"\r").unwrap_or(line);
     let Some(split) = split else { return sink.put(Writable::Text(line), Writable::Null) };
-    let (key, value) = split.cut(line);
-    sink.put_times(Writable::Text(key), Writable::Text(value), times)
+    let (key, value) = split.record(line);
+    sink.put_times(key, value, times)
 }

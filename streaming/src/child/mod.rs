@@ -15,6 +15,7 @@ mod words;
 
 pub use capture::{Captured, ENV_CAPTURE};
 pub use environment::user_variables;
+pub use key_split::KeySplit;
 pub use pipe::{Pipe, Protocol};
 pub use wire::Wire;
 pub use words::word_ranges;

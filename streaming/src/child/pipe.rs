@@ -4,7 +4,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::Duration;
 
-use anyhow::{Context, Error, Result, anyhow};
+use anyhow::{Context, Error, Result};
 use millrun::types::Buffer;
 use millrun::{Settings, Task};
 
@@ -13,7 +13,7 @@ use super::process::{Consumer, Process};
 use super::wire::{Decoder, Encoder};
 use crate::names;
 use crate::record::{Sink, Writable};
-use crate::role::Role;
+use crate::role::{Role, stored_command};
 use crate::step::Attempt;
 
 const WRITE_BYTES: usize = 128 << 10;
@@ -71,18 +71,49 @@ impl<'a, S: Sink> Pipe<'a, S> {
         attempt: Attempt<'a>,
         sink: &'a mut S,
     ) -> Result<Self> {
-        let (task, settings) = (attempt.task, attempt.task.settings());
-        let description = format!("the {role} `{}`", String::from_utf8_lossy(command));
-        let Protocol { encoder, mut decoder, exit_status_matters, join_delay } =
-            Protocol::new(role, settings)?;
-        if task.is_traced() {
-            decoder.keep_order();
+        let mut protocol = Protocol::new(role, attempt.settings)?;
+        if attempt.task.is_traced() {
+            protocol.decoder.keep_order();
         }
+        // A replay captures the role's own command, and none that follows it.
+        let is_own = [role.command_setting(), names::RIGHT_MAPPER].into_iter().any(|name| {
+            stored_command(attempt.task.settings(), name).is_some_and(|own| own == command)
+        });
+        let own_role = is_own.then_some(role);
+        let mut pipe = Self::over(role.name(), own_role, protocol, command, attempt, sink)?;
+        pipe.output.is_wanted = role != Role::Reducer;
+        Ok(pipe)
+    }
+
+    /// For a command that reads keys and prints lines, whatever the settings say of records.
+    pub fn of_lines(
+        place: &str,
+        command: &[u8],
+        attempt: Attempt<'a>,
+        sink: &'a mut S,
+    ) -> Result<Self> {
+        let (encoder, decoder) = (Encoder::Key, Decoder::of_lines());
+        let protocol =
+            Protocol { encoder, decoder, ..Protocol::new(Role::Combiner, attempt.settings)? };
+        Self::over(place, None, protocol, command, attempt, sink)
+    }
+
+    fn over(
+        place: &str,
+        role: Option<Role>,
+        protocol: Protocol,
+        command: &[u8],
+        attempt: Attempt<'a>,
+        sink: &'a mut S,
+    ) -> Result<Self> {
+        let Protocol { encoder, decoder, exit_status_matters, join_delay } = protocol;
+        let task = attempt.task;
+        let description = format!("the {place} `{}`", String::from_utf8_lossy(command));
         task.set_status(&format!("running {description}"));
         let process = launch(role, command, attempt)
             .and_then(|child| Process::new(child, task, join_delay))
             .with_context(|| format!("cannot start {description}"))?;
-        let output = Output { decoder, sink, is_wanted: role != Role::Reducer };
+        let output = Output { decoder, sink, is_wanted: true };
         let input = Buffer::default();
         Ok(Self { task, description, process, encoder, input, output, exit_status_matters })
     }
@@ -128,7 +159,9 @@ impl<'a, S: Sink> Pipe<'a, S> {
 
     fn check_exit(&self) -> Result<()> {
         match self.process.exit_status() {
-            Some(status) if self.is_failure(status) => Err(Failed.into()),
+            Some(status) if self.is_failure(status) => {
+                Err(Failed(format!("{} {}", self.description, describe(status))).into())
+            }
             _ => Ok(()),
         }
     }
@@ -143,9 +176,7 @@ impl<'a, S: Sink> Pipe<'a, S> {
         let status = self.process.stop();
         let description = &self.description;
         match (outcome, status) {
-            (Err(error), Some(status)) if error.is::<Failed>() => {
-                Err(anyhow!("{description} {}", describe(status)))
-            }
+            (Err(error), _) if error.is::<Failed>() => Err(error.downcast::<Failed>()?.into()),
             (Err(error), status) => Err(self.explain(error, status)),
             (Ok(()), status) => {
                 if let Some(status) = status.filter(|status| !status.success()) {
@@ -178,10 +209,10 @@ impl<'a, S: Sink> Pipe<'a, S> {
     }
 }
 
-/// Unwinds the loop that feeds a command which has failed. [`Pipe::finish`] says how.
+/// Unwinds the loop that feeds a command which has failed. [`Pipe::finish`] drops what the loop adds.
 #[derive(Debug, thiserror::Error)]
-#[error("the command failed")]
-struct Failed;
+#[error("{0}")]
+struct Failed(String);
 
 fn describe(status: ExitStatus) -> String {
     const SIGKILL: i32 = 9;

@@ -8,6 +8,7 @@ use millrun::writable::{Class, Encoding, PairCutter};
 use super::lines::Lines;
 use crate::record::{Sink, Writable, put_text};
 use crate::role::Role;
+use crate::separator::Separator;
 use crate::{formats, names};
 
 const MAX_RECORD_BYTES: usize = 512 << 20;
@@ -22,16 +23,20 @@ pub enum Wire {
 
 impl Wire {
     pub fn into(role: Role, settings: &Settings) -> Result<Self> {
-        Self::of(
-            settings,
-            if role == Role::Mapper { names::MAP_INPUT } else { names::REDUCE_INPUT },
-        )
+        Self::of(settings, Self::input_setting(role))
+    }
+
+    pub fn out_of(role: Role, settings: &Settings) -> Result<Self> {
+        Self::of(settings, Self::output_setting(role))
+    }
+
+    pub fn input_setting(role: Role) -> &'static str {
+        if role == Role::Mapper { names::MAP_INPUT } else { names::REDUCE_INPUT }
     }
 
     /// A combiner's records take the place of the mapper's, so they are of the same kind.
-    pub fn out_of(role: Role, settings: &Settings) -> Result<Self> {
-        let name = if role == Role::Reducer { names::REDUCE_OUTPUT } else { names::MAP_OUTPUT };
-        Self::of(settings, name)
+    pub fn output_setting(role: Role) -> &'static str {
+        if role == Role::Reducer { names::REDUCE_OUTPUT } else { names::MAP_OUTPUT }
     }
 
     fn of(settings: &Settings, name: &str) -> Result<Self> {
@@ -59,7 +64,13 @@ impl Wire {
 }
 
 pub enum Encoder {
-    Pair { separator: Vec<u8> },
+    Pair {
+        separator: Vec<u8>,
+    },
+    /// A pair, or only the key if it has no value.
+    Line {
+        separator: Vec<u8>,
+    },
     Key,
     Value,
     Binary(Encoding),
@@ -71,6 +82,13 @@ impl Encoder {
         Ok(match Wire::into(role, settings)? {
             Wire::Binary(encoding) => Self::Binary(encoding),
             Wire::KeyOnlyText => Self::Key,
+            Wire::Text
+                if role != Role::Mapper && settings.flag(names::EXACT_LINES)? == Some(true) =>
+            {
+                Self::Line {
+                    separator: Separator::of(settings, names::MAP_OUTPUT_SEPARATOR).bytes().into(),
+                }
+            }
             Wire::Text if role != Role::Mapper => pair(names::REDUCE_INPUT_SEPARATOR),
             Wire::Text if formats::is_table(settings) => Self::Key,
             Wire::Text => match settings.flag(names::IGNORE_KEY)? {
@@ -84,7 +102,8 @@ impl Encoder {
     #[inline(always)]
     pub fn encode(&self, key: Writable, value: Writable, out: &mut Buffer) {
         match self {
-            Self::Pair { separator } => {
+            Self::Line { .. } if matches!(value, Writable::Null) => put_field(key, out),
+            Self::Pair { separator } | Self::Line { separator } => {
                 put_field(key, out);
                 match separator[..] {
                     [byte] => out.put_array([byte]),
@@ -138,6 +157,11 @@ impl Decoder {
         if let Form::Lines(lines) = &mut self.form {
             lines.repeats = None;
         }
+    }
+
+    /// Each line is all key.
+    pub fn of_lines() -> Self {
+        Self { form: Form::Lines(Lines::default().into()), offset: 0 }
     }
 
     /// Passes on the whole records at the start of `bytes`, and returns their length.

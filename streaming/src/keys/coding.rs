@@ -1,10 +1,13 @@
 //! Keys and values as the bytes that the engine sorts.
 
 use anyhow::{Context, Result};
+use millrun::Settings;
 use millrun::types::{Buffer, take_varint};
 use millrun::writable::Class;
 
+use crate::child::Wire;
 use crate::record::{Writable, put_text, text_of};
+use crate::role::{Processor, Role};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Coding {
@@ -17,9 +20,18 @@ pub enum Coding {
 /// Comes before a count and a value. No value that was part of a line starts with it.
 const REPEATED: u8 = b'\n';
 
+/// Follows the count if there is no value at all.
+const ABSENT: &[u8] = b"\n";
+
 const FOREIGN: &str = "a map wrote a record of another job";
 
 impl Coding {
+    pub fn of(settings: &Settings) -> Result<Self> {
+        let prints_text = matches!(Role::Mapper.processor(settings)?, Some(Processor::Command(_)))
+            && Wire::out_of(Role::Mapper, settings)? == Wire::Text;
+        Ok(if prints_text { Self::Text } else { Self::Tagged })
+    }
+
     #[inline(always)]
     pub fn encode<'a>(self, field: Writable<'a>, scratch: &'a mut Buffer) -> &'a [u8] {
         match self {
@@ -36,14 +48,15 @@ impl Coding {
         times: u64,
         out: &'a mut Buffer,
     ) -> &'a [u8] {
-        if times == 1 {
+        let is_absent = self == Self::Text && matches!(value, Writable::Null);
+        if times == 1 && !is_absent {
             return self.encode(value, out);
         }
         debug_assert!(self == Self::Text, "only lines are counted");
         out.clear();
         out.put_array([REPEATED]);
         out.put_varint(times);
-        put_text(value, out);
+        put_text(if is_absent { Writable::Text(ABSENT) } else { value }, out);
         out
     }
 
@@ -53,7 +66,7 @@ impl Coding {
             return Ok((self.decode(bytes)?, 1));
         };
         let times = take_varint(&mut rest).context(FOREIGN)?;
-        Ok((Writable::Text(rest), times))
+        Ok((if rest == ABSENT { Writable::Null } else { Writable::Text(rest) }, times))
     }
 
     #[inline(always)]

@@ -39,6 +39,12 @@ impl FieldOrder {
         Ok((!specs.is_empty()).then_some(Self { specs, separator }))
     }
 
+    /// Drops the specs after `first`, or returns false if it does not start with those.
+    pub fn keep_only(&mut self, first: &[KeySpec]) -> bool {
+        self.specs.truncate(first.len());
+        self.specs.iter().map(KeySpec::place).eq(first.iter().map(KeySpec::place))
+    }
+
     /// Appends what `key` sorts by. No such encoding is the start of another.
     pub fn encode(&self, key: &[u8], out: &mut Buffer) {
         for spec in &self.specs {

@@ -10,10 +10,12 @@ use crate::record::{Writable, text_of};
 use crate::separator::Separator;
 use crate::{java, names};
 
-/// Each with whether it reads key specs.
-const PARTITIONERS: Classes<bool> = Classes {
+pub const TOTAL_ORDER: &str = "TotalOrderPartitioner";
+
+/// Each with whether it hashes by key specs.
+pub const PARTITIONERS: Classes<bool> = Classes {
     place: "partitioner",
-    known: &[("KeyFieldBasedPartitioner", true), ("HashPartitioner", false)],
+    known: &[("KeyFieldBasedPartitioner", true), ("HashPartitioner", false), (TOTAL_ORDER, false)],
 };
 
 pub struct Partitioner {

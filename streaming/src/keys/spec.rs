@@ -73,6 +73,11 @@ impl KeySpec {
         Self { start, end, numeric: false, reverse: false }
     }
 
+    /// What it selects, without how that sorts.
+    pub fn place(&self) -> Self {
+        Self { numeric: false, reverse: false, ..*self }
+    }
+
     pub fn first_field(&self) -> usize {
         self.start.field
     }

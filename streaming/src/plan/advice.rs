@@ -7,7 +7,7 @@ use millrun::model::settings::{self, OLD_NAMES};
 
 use super::{Arguments, warn};
 use crate::classes::simple_name;
-use crate::keys::{COMPARATORS, KeyOptions};
+use crate::keys::{COMPARATORS, KeyOptions, TOTAL_ORDER};
 use crate::names::{self, nearest};
 
 /// Settings that name Java code which would change the output, each with what to use instead.
@@ -35,6 +35,7 @@ const WITHOUT_EFFECT: &[(&str, &str, &str)] = &[
     ("mapreduce.fileoutputcommitter.marksuccessfuljobs", "true", "_SUCCESS is always written"),
     ("mapreduce.map.skip.maxrecords", "0", ATTEMPTS_FAIL),
     ("mapreduce.reduce.skip.maxgroups", "0", ATTEMPTS_FAIL),
+    ("mapreduce.totalorderpartitioner.path", "", "Millrun samples the keys itself"),
     ("mapreduce.output.basename", "part", "a streaming job's parts are named part-NNNNN"),
 ];
 
@@ -178,11 +179,11 @@ pub fn review_job(settings: &Settings, splits: &[Split], reduces: u32) -> Result
     }
     let input_bytes: u64 = splits.iter().map(Split::size).sum();
     if reduces == 1 && input_bytes >= LARGE_INPUT_BYTES {
-        eprintln!(
+        super::say(format!(
             "note: a single reducer gets all that the maps make of {} MiB of input\n\
              help: to reduce in parallel, pass -numReduceTasks N",
             input_bytes >> 20
-        );
+        ));
     }
     Ok(())
 }
@@ -204,7 +205,8 @@ fn review_keys(settings: &Settings) -> Result<()> {
         (names::PARTITION_FIELDS, names::PARTITIONER, "KeyFieldBasedPartitioner"),
     ] {
         let Some(value) = settings.get(name) else { continue };
-        if class(place) != Some(needed) {
+        let groups_ranges = name == names::PARTITIONER_OPTIONS && class(place) == Some(TOTAL_ORDER);
+        if class(place) != Some(needed) && !groups_ranges {
             warn(format_args!(
                 "setting {name} has no effect without its class\n\
                  help: add -D {place}=org.apache.hadoop.mapred.lib.{needed}"

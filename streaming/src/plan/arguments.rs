@@ -21,7 +21,10 @@ enum Takes {
 
 const OPTIONS: &[(&str, Takes)] = &[
     ("additionalconfspec", Takes::Each),
+    ("aftermapper", Takes::Each),
+    ("afterreducer", Takes::Each),
     ("background", Takes::Nothing),
+    ("broadcast", Takes::Many),
     ("cacheArchive", Takes::Many),
     ("cacheFile", Takes::Many),
     ("cmdenv", Takes::Each),
@@ -30,6 +33,8 @@ const OPTIONS: &[(&str, Takes)] = &[
     ("debug", Takes::Nothing),
     ("dfs", Takes::One),
     ("file", Takes::Many),
+    ("folderby", Takes::One),
+    ("groupby", Takes::One),
     ("h", Takes::Nothing),
     ("help", Takes::Nothing),
     ("info", Takes::Nothing),
@@ -38,17 +43,24 @@ const OPTIONS: &[(&str, Takes)] = &[
     ("inputreader", Takes::One),
     ("io", Takes::One),
     ("jobconf", Takes::Each),
+    ("join", Takes::One),
     ("lazyOutput", Takes::Nothing),
     ("libjars", Takes::Each),
     ("mapdebug", Takes::One),
     ("mapper", Takes::One),
+    ("namedoutputs", Takes::Nothing),
     ("numReduceTasks", Takes::One),
     ("output", Takes::One),
     ("outputformat", Takes::One),
     ("partitioner", Takes::One),
     ("reducedebug", Takes::One),
     ("reducer", Takes::One),
+    ("rightinput", Takes::Many),
+    ("rightmapper", Takes::One),
+    ("sortby", Takes::One),
+    ("stagefiles", Takes::Many),
     ("tokenCacheFile", Takes::One),
+    ("totalorder", Takes::Nothing),
     ("verbose", Takes::Nothing),
 ];
 
@@ -75,6 +87,14 @@ impl<'a> Arguments<'a> {
             }
         }
         Ok(Self(given))
+    }
+
+    pub fn takes_value(name: &str) -> bool {
+        !OPTIONS.contains(&(name, Takes::Nothing))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&'static str, &'a OsStr)> {
+        self.0.iter().copied()
     }
 
     pub fn wants_help(&self) -> bool {

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use millrun::Settings;
 use millrun::model::TaskKind;
 
@@ -15,7 +15,10 @@ use crate::builtin::{self, AGGREGATE_COMBINER, AGGREGATE_REDUCER};
 use crate::child::script::{Shebang, find_program, is_executable, not_found};
 use crate::child::{user_variables, word_ranges};
 use crate::classes::looks_like_class;
-use crate::role::Role;
+use crate::extras::chain;
+use crate::keys::PARTITIONERS;
+use crate::names;
+use crate::role::{Processor, Role, store_command};
 
 pub struct Commands<'a> {
     pub settings: &'a mut Settings,
@@ -45,25 +48,57 @@ impl Commands<'_> {
                 self.set(role, given)?;
             }
         }
+        for (role, option) in [(Role::Mapper, "aftermapper"), (Role::Reducer, "afterreducer")] {
+            for (given, number) in arguments.all(option).zip(1..) {
+                ensure!(
+                    matches!(role.processor(self.settings)?, Some(Processor::Command(_))),
+                    "-{option} reads what a command prints\nhelp: give one as the {role}"
+                );
+                self.store(role, role.name(), &chain::setting(role, number), given)?;
+            }
+        }
+        if let Some(given) = arguments.first("rightmapper") {
+            self.store(Role::Mapper, "mapper", names::RIGHT_MAPPER, given)?;
+        }
+        let is_class =
+            |class: &str| class.ends_with("Partitioner") || PARTITIONERS.find(class).is_some();
+        if let Some(given) = arguments.first("partitioner").filter(|_| reduces > 1)
+            && self.class(Role::Mapper, given, is_class).is_none()
+        {
+            self.settings.remove(names::PARTITIONER);
+            self.store(Role::Mapper, "partitioner", names::PARTITIONER_COMMAND, given)?;
+        }
         Ok(())
     }
 
     fn set(&mut self, role: Role, given: &OsStr) -> Result<()> {
-        let search_path = self.search_path(role);
-        let search_path = search_path.as_deref();
+        match self.class(role, given, |class| builtin::classes(role).find(class).is_some()) {
+            Some(class) => role.set_class(self.settings, class),
+            None => self.store(role, role.name(), role.command_setting(), given)?,
+        }
+        Ok(())
+    }
+
+    /// `given`, if it names a class and no program.
+    fn class<'g>(
+        &self,
+        role: Role,
+        given: &'g OsStr,
+        is_known: impl Fn(&str) -> bool,
+    ) -> Option<&'g str> {
         let is_program = Path::new(given).is_file()
             || self.shipping.source(Path::new(given)).is_some()
-            || find_program(given, search_path).is_some();
-        if let Some(class) = given.to_str().filter(|_| !is_program)
-            && (looks_like_class(class) || builtin::classes(role).find(class).is_some())
-        {
-            role.set_class(self.settings, class);
-            return Ok(());
-        }
-        let command = self.ship_scripts(given.as_bytes(), search_path)?;
-        (self.check(role, &command, search_path))
-            .with_context(|| format!("the {role} `{}` cannot start", given.display()))?;
-        role.set_command(self.settings, &command);
+            || find_program(given, self.search_path(role).as_deref()).is_some();
+        given.to_str().filter(|&class| !is_program && (looks_like_class(class) || is_known(class)))
+    }
+
+    /// Puts a command that runs in the tasks of `role` in `setting`.
+    fn store(&mut self, role: Role, place: &str, setting: &str, given: &OsStr) -> Result<()> {
+        let search_path = self.search_path(role);
+        let command = self.ship_scripts(given.as_bytes(), search_path.as_deref())?;
+        (self.check(place, &command, search_path.as_deref()))
+            .with_context(|| format!("the {place} `{}` cannot start", given.display()))?;
+        store_command(self.settings, setting, &command);
         Ok(())
     }
 
@@ -97,7 +132,7 @@ impl Commands<'_> {
         Ok(rewritten)
     }
 
-    fn check(&self, role: Role, command: &[u8], search_path: Option<&OsStr>) -> Result<()> {
+    fn check(&self, role: &str, command: &[u8], search_path: Option<&OsStr>) -> Result<()> {
         let words: Vec<_> = word_ranges(command).into_iter().map(|word| &command[word]).collect();
         let Some(program) = words.first().map(|word| OsStr::from_bytes(word)) else {
             bail!("it is empty\nhelp: to pass records on unchanged, use `cat`");

@@ -11,26 +11,38 @@ use millrun::{Settings, store};
 use super::Arguments;
 use crate::names;
 
-/// The input paths. Commands are told them through a setting.
-pub fn inputs(arguments: &Arguments, settings: &mut Settings) -> Result<Vec<OsString>> {
+/// The paths that a setting names, which come before those of the options.
+pub fn preset_inputs(arguments: &Arguments, settings: &Settings) -> Result<Vec<OsString>> {
     ensure!(arguments.has("input"), "the job has no input\nhelp: name it with -input PATH");
-    let lists = settings.get(names::INPUT_DIR).map(OsStr::new).into_iter();
-    let mut paths = Vec::new();
-    for list in lists.chain(arguments.all("input")) {
-        let list = expanded(list, names::INPUT_DIR, settings);
-        paths.extend(split_list(&list, settings).into_iter().map(OsString::from));
-    }
+    Ok(settings.get(names::INPUT_DIR).map(|it| list(it.as_ref(), settings)).unwrap_or_default())
+}
+
+/// The paths in the value of an option.
+pub fn list(value: &OsStr, settings: &Settings) -> Vec<OsString> {
+    let list = expanded(value, names::INPUT_DIR, settings);
+    split_list(&list, settings).into_iter().map(OsString::from).collect()
+}
+
+/// Commands are told the input paths through a setting.
+pub fn note_inputs<'a>(
+    paths: impl Iterator<Item = &'a OsString>,
+    settings: &mut Settings,
+) -> Result<()> {
     let uri =
         |path| Ok(Location::resolve(path, settings)?.uri().to_string_lossy().replace(',', "\\,"));
-    let uris = paths.iter().map(uri).collect::<Result<Vec<_>>>()?;
+    let uris = paths.map(uri).collect::<Result<Vec<_>>>()?;
     settings.set(names::INPUT_DIR, uris.join(","));
-    Ok(paths)
+    Ok(())
 }
 
 pub fn output(arguments: &Arguments, settings: &Settings) -> Result<Location> {
     let path = (arguments.first("output"))
         .context("the job has no output directory\nhelp: name a new one with -output DIR")?;
-    Location::resolve(expanded(path, settings::OUTPUT_DIR, settings), settings)
+    kept_output(path, settings)
+}
+
+pub fn kept_output(path: impl AsRef<OsStr>, settings: &Settings) -> Result<Location> {
+    Location::resolve(expanded(path.as_ref(), settings::OUTPUT_DIR, settings), settings)
 }
 
 /// Hadoop keeps the paths in settings, so they may refer to others.

@@ -70,7 +70,7 @@ impl Shipping {
             }
             name.insert(0, '_');
         }
-        eprintln!("note: shipping {}, which a command names", path.display());
+        super::say(format!("note: shipping {}, which a command names", path.display()));
         let location = Location::parse(std::path::absolute(path)?)?;
         self.add(CacheFile { location, name: name.clone(), kind: CacheKind::Plain })?;
         Ok(name)

@@ -1,14 +1,17 @@
 //! Hadoop's splits, which decide what each part of a map-only job holds.
 
 use std::cmp::Reverse;
+use std::ffi::OsString;
 
 use anyhow::Result;
+use millrun::engine::{Portion, windows};
 use millrun::input::{InputFile, NamedFormat, Planning, Range, Split, locate};
 use millrun::model::settings;
 use millrun::sequence::SYNC_INTERVAL;
 use millrun::{InputFormat, Settings};
 
-use crate::names;
+use crate::source::Source;
+use crate::{formats, names};
 
 /// Hadoop's defaults.
 const DEFAULT_MAPS: i64 = 2;
@@ -18,13 +21,45 @@ const DEFAULT_BLOCK_BYTES: u64 = 32 << 20;
 const NOTABLE_BYTES: u64 = 1 << 20;
 
 /// The splits in the order of their tasks: the largest first.
-pub fn splits(format: &NamedFormat, planning: &Planning) -> Result<Vec<Split>> {
-    let mut splits =
-        if format.has_own_splits() { format.splits(planning)? } else { by_size(format, planning)? };
+pub fn splits(inputs: &[(Source, Vec<OsString>)], settings: &mut Settings) -> Result<Vec<Split>> {
+    let mut splits = Vec::new();
+    for (source, paths) in inputs {
+        let format = formats::input_format(&source.settings(settings))?;
+        let planning = Planning::new(paths, settings);
+        let own = if format.has_own_splits() {
+            format.splits(&planning)?
+        } else {
+            by_size(&format, &planning)?
+        };
+        splits.extend(own.into_iter().map(|split| Split { source: source.number(), ..split }));
+        let learnt = planning.into_settings();
+        settings.overlay(&learnt);
+    }
     splits.iter_mut().zip(0..).for_each(|(split, place)| split.place = place);
     locate(&mut splits);
     splits.sort_by_key(|split| Reverse(split.size()));
     Ok(splits)
+}
+
+/// Windows on `splits` for a total order's sample. A command is told its file, so each has a map.
+pub fn sample(mut splits: Vec<Split>, reduces: u32, settings: &Settings) -> Result<Vec<Split>> {
+    splits.retain(|_| reduces > 1);
+    splits.sort_by_key(|split| split.place);
+    let format = formats::input_format(settings)?;
+    let can_split =
+        |source, file: &InputFile| Source::numbered(source).is_interim || format.can_split(file);
+    let mut sample: Vec<Split> = Vec::new();
+    for (source, Portion { range, .. }) in windows(&splits, reduces, 1, can_split) {
+        let place = sample.len() as u32;
+        match sample.last_mut() {
+            Some(last) if last.source == source && last.ranges[0].file == range.file => {
+                last.ranges.push(range)
+            }
+            _ => sample.push(Split { source, place, ..Split::new(vec![range]) }),
+        }
+    }
+    locate(&mut sample);
+    Ok(sample)
 }
 
 fn by_size(format: &NamedFormat, planning: &Planning) -> Result<Vec<Split>> {
