@@ -44,7 +44,7 @@ use self::submit::Source;
 enum Command {
     /// Runs any programs as mapper and reducer, with Hadoop Streaming's arguments
     Streaming,
-    /// Runs an example job: wordcount, sort, sum, join, grep or generate
+    /// Runs an example job, such as wordcount, sort, join, pagerank or terasort
     Example,
     /// Runs a bundle, a directory with a millrun.toml, or a Rust job's program
     Submit,

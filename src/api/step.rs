@@ -63,7 +63,9 @@ impl Step {
         let mut settings = Settings::default();
         settings.set(settings::JOB_NAME, &self.job.name);
         settings.overlay(&self.settings);
-        let mut inputs = self.job.sources.iter().flat_map(|source| &source.inputs);
+        let mut inputs = self.job.sources.iter().flat_map(|source| {
+            source.inputs.iter().chain(source.shipped.iter().map(|it| &it.input))
+        });
         let reads_files = self.reads.is_empty() || inputs.any(|input| input.path().is_some());
         let is_kept = is_last || self.output.is_some();
         settings.overlay(&for_stage(request.settings.clone(), reads_files, is_kept));
