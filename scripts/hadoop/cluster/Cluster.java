@@ -12,7 +12,6 @@ import org.apache.hadoop.hdfs.MiniDFSCluster;
 import org.apache.hadoop.hdfs.MiniDFSNNTopology;
 import org.apache.hadoop.hdfs.server.namenode.ha.ConfiguredFailoverProxyProvider;
 import org.apache.hadoop.yarn.conf.YarnConfiguration;
-import org.apache.hadoop.yarn.server.MiniYARNCluster;
 
 /**
  * Runs HDFS and YARN in one JVM until stdin ends, and prints a line once they are ready.
@@ -36,9 +35,10 @@ public final class Cluster {
 
   static void serve(Path sources, int nameNodes) throws Exception {
     MiniDFSCluster hdfs = startHdfs(sources.resolve("topology"), nameNodes);
-    Configuration addresses = hdfsAddresses(hdfs);
-    MiniYARNCluster yarn = startYarn(addresses);
-    Control.start(hdfs, Path.of("control"));
+    Configuration conf = new YarnConfiguration();
+    hdfsAddresses(hdfs).forEach(entry -> conf.set(entry.getKey(), entry.getValue()));
+    Yarn yarn = new Yarn(conf);
+    Control.start(hdfs, yarn, Path.of("control"));
     System.out.println("ready");
     System.in.transferTo(OutputStream.nullOutputStream());
     // This ends the containers, should nobody be left to do it.
@@ -64,7 +64,10 @@ public final class Cluster {
     }
     hdfs.waitActive();
     FileSystem files = hdfs.getFileSystem(0);
-    files.mkdirs(files.getHomeDirectory());
+    String user = System.getProperty("cluster.user");
+    org.apache.hadoop.fs.Path home = new org.apache.hadoop.fs.Path("/user", user);
+    files.mkdirs(home);
+    files.setOwner(home, user, null);
     org.apache.hadoop.fs.Path tmp = new org.apache.hadoop.fs.Path("/tmp");
     FileSystem.mkdirs(files, tmp, new FsPermission((short) 01777));
     return hdfs;
@@ -92,19 +95,6 @@ public final class Cluster {
     publish("hdfs-site.xml", service);
     service.forEach(entry -> core.set(entry.getKey(), entry.getValue()));
     return core;
-  }
-
-  static MiniYARNCluster startYarn(Configuration hdfsAddresses) throws IOException {
-    Configuration conf = new YarnConfiguration();
-    hdfsAddresses.forEach(entry -> conf.set(entry.getKey(), entry.getValue()));
-    MiniYARNCluster yarn = new MiniYARNCluster("yarn", 2, 1, 1);
-    yarn.init(conf);
-    yarn.start();
-    Configuration addresses = new Configuration(false);
-    String pattern = "^yarn\\.resourcemanager\\.((scheduler|admin|webapp)\\.)?address$";
-    yarn.getConfig().getValByRegex(pattern).forEach(addresses::set);
-    publish("yarn-site.xml", addresses);
-    return yarn;
   }
 
   static void publish(String name, Configuration additions) throws IOException {

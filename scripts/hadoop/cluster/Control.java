@@ -3,38 +3,44 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.PrintStream;
+import java.net.InetSocketAddress;
 import java.net.StandardProtocolFamily;
 import java.net.UnixDomainSocketAddress;
 import java.nio.channels.Channels;
 import java.nio.channels.ServerSocketChannel;
 import java.nio.channels.SocketChannel;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.Map;
 import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.hdfs.DistributedFileSystem;
 import org.apache.hadoop.hdfs.MiniDFSCluster;
 import org.apache.hadoop.hdfs.MiniDFSCluster.DataNodeProperties;
 import org.apache.hadoop.hdfs.server.datanode.DataNode;
 import org.apache.hadoop.util.ReflectionUtils;
 import org.apache.hadoop.util.Tool;
 import org.apache.hadoop.util.ToolRunner;
+import org.apache.hadoop.yarn.client.cli.YarnCLI;
 
 /** Takes the orders that README.md lists on a Unix socket, one at a time. */
 final class Control {
   private static final String HOST = "dfs.datanode.hostname";
 
   private final MiniDFSCluster hdfs;
+  private final Yarn yarn;
   private final Map<String, DataNodeProperties> stopped = new HashMap<>();
 
-  private Control(MiniDFSCluster hdfs) {
+  private Control(MiniDFSCluster hdfs, Yarn yarn) {
     this.hdfs = hdfs;
+    this.yarn = yarn;
   }
 
-  static void start(MiniDFSCluster hdfs, Path socket) throws IOException {
+  static void start(MiniDFSCluster hdfs, Yarn yarn, Path socket) throws IOException {
     ServerSocketChannel server = ServerSocketChannel.open(StandardProtocolFamily.UNIX);
     server.bind(UnixDomainSocketAddress.of(socket));
-    Control control = new Control(hdfs);
+    Control control = new Control(hdfs, yarn);
     new Thread(() -> control.serve(server)).start();
   }
 
@@ -81,6 +87,10 @@ final class Control {
       case "start-namenode" -> hdfs.restartNameNode(Integer.parseInt(args[0]), true);
       case "activate" -> hdfs.transitionToActive(Integer.parseInt(args[0]));
       case "stand-by" -> hdfs.transitionToStandby(Integer.parseInt(args[0]));
+      case "stop-resourcemanager" -> yarn.stopResourceManager();
+      case "start-resourcemanager" -> yarn.startResourceManager(Integer.parseInt(args[0]));
+      case "preempt" -> yarn.preempt(args[0]);
+      case "put-on" -> putOn(args[0], Path.of(args[1]), new org.apache.hadoop.fs.Path(args[2]));
       case "blocks" -> printBlocks(new org.apache.hadoop.fs.Path(args[0]));
       default -> {
         return runTool(order, args);
@@ -94,6 +104,14 @@ final class Control {
     return hosts.toList().indexOf(host);
   }
 
+  private void putOn(String host, Path from, org.apache.hadoop.fs.Path to) throws IOException {
+    var files = (DistributedFileSystem) to.getFileSystem(new Configuration());
+    InetSocketAddress[] node = {hdfs.getDataNodes().get(indexOf(host)).getXferAddress()};
+    try (var out = files.createFile(to).favoredNodes(node).replication((short) 1).build()) {
+      Files.copy(from, out);
+    }
+  }
+
   private static void printBlocks(org.apache.hadoop.fs.Path file) throws IOException {
     var files = file.getFileSystem(new Configuration());
     for (var block : files.getFileBlockLocations(file, 0, Long.MAX_VALUE)) {
@@ -104,6 +122,10 @@ final class Control {
   private static int runTool(String className, String[] args) throws Exception {
     Configuration conf = new Configuration();
     Tool tool = ReflectionUtils.newInstance(Class.forName(className).asSubclass(Tool.class), conf);
+    if (tool instanceof YarnCLI command) {
+      command.setSysOutPrintStream(System.out);
+      command.setSysErrPrintStream(System.err);
+    }
     return ToolRunner.run(conf, tool, args);
   }
 }
