@@ -14,7 +14,7 @@ from bench.process import Command
 from bench.server import Server
 from bench.workloads import Job
 
-CONTESTANTS = ["millrun", "cluster", "hadoop-yarn"]
+CONTESTANTS = ["millrun", "cluster", "yarn", "hadoop-yarn"]
 PROGRAMS = {"sort": "terasort.TeraSort", "wordcount": "WordCount", "tiny": "WordCount"}
 TASK_MB = 2048
 MASTER_MB = 1024
@@ -22,7 +22,7 @@ SETTINGS = {
     # All DataNodes share one disk.
     "dfs.replication": 1,
     # A task for each core, and the ApplicationMaster, on two NodeManagers.
-    "yarn.minicluster.yarn.nodemanager.resource.memory-mb": MASTER_MB + TASK_MB * -(-CORES // 2),
+    "yarn.nodemanager.resource.memory-mb": MASTER_MB + TASK_MB * -(-CORES // 2),
     "yarn.resourcemanager.nodemanagers.heartbeat-interval-ms": 100,
     "yarn.app.mapreduce.am.resource.mb": MASTER_MB,
     "yarn.app.mapreduce.am.command-opts": "-Xmx768m -XX:TieredStopAtLevel=1",

@@ -21,7 +21,7 @@ PEERS: dict[str, Contestant] = {
     "hadoop": Hadoop(),
     "hadoop-yarn": hdfs.HadoopOnYarn(),
 }
-CONTESTANTS = ["millrun", "cluster", *PEERS]
+CONTESTANTS = ["millrun", "cluster", "yarn", *PEERS]
 DEFAULT_CONTESTANTS = ["millrun", "duckdb", "polars", "gnu-sort"]
 UNITS = {"": 1, "K": 10**3, "M": 10**6, "G": 10**9}
 
@@ -50,7 +50,7 @@ def parse_arguments() -> argparse.Namespace:
         nargs="+",
         choices=CONTESTANTS,
         metavar="NAME",
-        help="any of %(choices)s (default: all but cluster and Hadoop's)",
+        help="any of %(choices)s (default: all but cluster, yarn and Hadoop's)",
     )
     parser.add_argument("--size", type=size, default="1G", help="of each input (default: 1G)")
     parser.add_argument("--rounds", type=int, default=3, help="after the warm-up (default: 3)")
@@ -65,10 +65,10 @@ def parse_arguments() -> argparse.Namespace:
     store.add_argument("--hdfs", action="store_true", help="keep them on HDFS, and race Hadoop")
     options = parser.parse_args()
     if options.hdfs:
-        chosen = options.contestants or ["millrun", "hadoop-yarn"]
+        chosen = options.contestants or ["millrun", "yarn", "hadoop-yarn"]
         options.contestants = [name for name in chosen if name in hdfs.CONTESTANTS]
-    elif "hadoop-yarn" in (options.contestants or []):
-        parser.error("hadoop-yarn needs --hdfs")
+    elif {"yarn", "hadoop-yarn"} & set(options.contestants or []):
+        parser.error("yarn and hadoop-yarn need --hdfs")
     else:
         options.contestants = options.contestants or DEFAULT_CONTESTANTS
     if options.s3:
@@ -81,6 +81,8 @@ def parse_arguments() -> argparse.Namespace:
 def enter(name: str, millrun: Path, daemons: ExitStack) -> Contestant:
     if name == "millrun":
         return Millrun("Millrun", millrun)
+    if name == "yarn":
+        return Millrun("Millrun on YARN", millrun, ["MILLRUN_JOBTRACKER=yarn"])
     if name == "cluster":
         running = daemons.enter_context(cluster.started(millrun, HOME, ["ash", "birch"]))
         return Millrun("Millrun cluster", millrun, running.environment)

@@ -24,6 +24,7 @@ mod reporting;
 mod shims;
 mod submit;
 mod web;
+mod yarn;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -70,6 +71,9 @@ enum Command {
     /// What those commands run
     #[command(hide = true)]
     RunShim,
+    /// What YARN's containers run
+    #[command(hide = true, name = millrun_yarn::COMMAND)]
+    RunContainer(yarn::ContainerArguments),
     /// Runs a cluster's master
     Jobtracker,
     /// Runs one of a cluster's workers
@@ -116,7 +120,8 @@ fn run(mut args: Vec<OsString>) -> Result<ExitCode> {
     {
         return Ok(code);
     }
-    let is_daemon = matches!(command, Command::Jobtracker | Command::Tasktracker);
+    let is_daemon =
+        matches!(command, Command::Jobtracker | Command::Tasktracker | Command::RunContainer(_));
     start_logging(if is_daemon { "info" } else { "error" });
     raise_open_file_limit();
 
@@ -145,6 +150,7 @@ fn run(mut args: Vec<OsString>) -> Result<ExitCode> {
             Command::Jobtracker => daemons::jobtracker::run(spelled_out(job_args)).await,
             Command::Tasktracker => daemons::tasktracker::run(spelled_out(job_args)).await,
             Command::Completions { shell } => unless_unread(print_completions(shell)),
+            Command::RunContainer(arguments) => yarn::run_container(arguments).await,
         }
         .map(|()| ExitCode::SUCCESS)
     });

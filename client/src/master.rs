@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use millrun_protocol::net::{ConnectError, Credentials, Endpoint};
+use millrun_protocol::net::{ConnectError, Credentials, Endpoint, Listener};
 use millrun_protocol::rpc::{Disconnected, Link, RETRY_PAUSE};
 use millrun_protocol::umbilical::ENV_SECRET_FILE;
 
@@ -44,7 +44,9 @@ pub struct Master {
 
 impl Master {
     pub async fn connect(endpoint: Endpoint) -> Result<Self> {
-        match Link::open(&endpoint).await {
+        // An application may have no JobTracker yet. The link starts out closed, and `insist` waits.
+        let closed = matches!(endpoint, Endpoint::Guided(_)).then(|| Listener::embedded().1);
+        match Link::open(closed.as_ref().unwrap_or(&endpoint)).await {
             Ok(link) => Ok(Self { endpoint, link }),
             Err(ConnectError::Unreachable { address, cause }) => Err(anyhow!(
                 "cannot reach the JobTracker at {address}: {cause}\n\
@@ -69,7 +71,17 @@ impl Master {
             // It never comes back, and reports its own failure.
             return std::future::pending().await;
         }
+        if matches!(self.endpoint, Endpoint::Guided(_)) {
+            // Its guide tells what there is to tell.
+            return self.reach().await;
+        }
         say!("warning: {cause}; waiting for it to come back");
+        self.reach().await;
+        say!("The JobTracker is back");
+    }
+
+    /// Opens a new link, however long that takes.
+    pub async fn reach(&mut self) {
         let mut has_complained = false;
         self.link = loop {
             match Link::open(&self.endpoint).await {
@@ -82,6 +94,5 @@ impl Master {
             }
             tokio::time::sleep(RETRY_PAUSE).await;
         };
-        say!("The JobTracker is back");
     }
 }

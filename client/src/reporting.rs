@@ -3,16 +3,17 @@
 use std::io::{self, ErrorKind, Write};
 use std::path::PathBuf;
 
-use anyhow::{Context, Error, Result};
+use anyhow::{Context, Error, Result, ensure};
 use clap::Args;
 use millrun_protocol::command::Command;
+use millrun_protocol::net::Endpoint;
 use serde::Serialize;
 
 use crate::master::{self, ENV_JOBTRACKER, Master};
 
 #[derive(Args)]
 pub struct Options {
-    /// The cluster's master [default: $MILLRUN_JOBTRACKER]
+    /// The cluster's master, or `yarn` [default: $MILLRUN_JOBTRACKER]
     #[arg(long, global = true, value_name = "HOST:PORT")]
     jobtracker: Option<String>,
     /// The cluster's secret [default: $MILLRUN_SECRET_FILE]
@@ -21,10 +22,27 @@ pub struct Options {
     /// Print JSON
     #[arg(long, global = true)]
     json: bool,
+    /// On YARN, that of the application that is asked about.
+    #[arg(skip)]
+    pub endpoint: Option<Endpoint>,
 }
 
 impl Options {
+    pub fn is_yarn(&self) -> bool {
+        crate::yarn::is_chosen(self.jobtracker.as_deref(), &Default::default())
+    }
+
     pub async fn connect(&self) -> Result<Master> {
+        if let Some(endpoint) = self.endpoint.clone() {
+            let mut master = Master::connect(endpoint).await?;
+            master.reach().await;
+            return Ok(master);
+        }
+        ensure!(
+            !self.is_yarn(),
+            "this needs a cluster of Millrun's own, and YARN is named\n\
+             help: see `yarn queue` and `yarn node`; replay a job where it was submitted"
+        );
         let endpoint = master::cluster(self.jobtracker.clone(), self.secret_file.clone())?;
         Master::connect(endpoint.with_context(|| {
             format!(

@@ -27,7 +27,7 @@ type Answer = Box<dyn FnOnce(&Core) + Send>;
 enum Message {
     Event(Event),
     Heartbeat(Heartbeat, oneshot::Sender<BeatReply>),
-    NewJobId(oneshot::Sender<JobId>),
+    NewJobId(oneshot::Sender<Result<JobId, String>>),
     Submit(JobSpec, oneshot::Sender<Result<(), String>>),
     Command(Command, oneshot::Sender<Result<(), String>>),
     Tune(Tuning, oneshot::Sender<()>),
@@ -61,7 +61,7 @@ impl Inbox {
         self.ask(|reply| Message::Heartbeat(beat, reply)).await
     }
 
-    pub async fn new_job_id(&self) -> JobId {
+    pub async fn new_job_id(&self) -> Result<JobId, String> {
         self.ask(Message::NewJobId).await
     }
 
@@ -126,7 +126,7 @@ pub struct Driver {
 impl Driver {
     pub fn new(store: Store, tracker_expiry: Duration) -> (Self, Inbox) {
         let (sender, messages) = mpsc::channel();
-        let driver = Self {
+        let mut driver = Self {
             core: Core::new(wall_clock(), store.epoch, tracker_expiry.as_millis() as u64),
             store,
             messages,
@@ -136,6 +136,7 @@ impl Driver {
             watchers: HashMap::new(),
             answers: Vec::new(),
         };
+        driver.core.is_elastic = driver.store.host.is_some();
         (driver, Inbox(sender))
     }
 
@@ -211,7 +212,11 @@ impl Driver {
             }
             Message::NewJobId(reply) => {
                 self.jobs_numbered += 1;
-                self.answer(reply, JobId { epoch: self.store.epoch, number: self.jobs_numbered });
+                let job = match &self.store.host {
+                    Some(host) => host.new_job_id().map_err(|error| error.to_string()),
+                    None => Ok(JobId { epoch: self.store.epoch, number: self.jobs_numbered }),
+                };
+                self.answer(reply, job);
             }
             Message::Submit(spec, reply) => {
                 let verdict = self.submit(spec)?;

@@ -13,12 +13,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use millrun::model::JobId;
 use millrun_protocol::net::Listener;
 
 use self::core::Rules;
 use self::driver::Driver;
+pub use self::driver::Inbox as Handle;
 pub use self::store::Retention;
-use self::store::Store;
+use self::store::{Layout, Store};
 
 pub struct Config {
     pub dir: PathBuf,
@@ -37,11 +39,25 @@ pub struct Tuning {
     pub retention: Retention,
 }
 
+/// Takes the place of what a JobTracker does by itself, when it runs within another system that
+/// gives it its trackers.
+pub trait Host: Send + Sync {
+    /// Above that of every master that has had the jobs.
+    fn epoch(&self) -> u64;
+
+    fn new_job_id(&self) -> Result<JobId>;
+
+    /// Makes `jobs/` in the directory, as it is now, outlive this machine. Fails once another master
+    /// has taken over.
+    fn keep_jobs(&self) -> Result<()>;
+}
+
 type Tuner = Arc<dyn Fn() -> Result<Tuning> + Send + Sync>;
 
 pub struct JobTracker {
-    store: Store,
-    config: Config,
+    driver: Driver,
+    inbox: Handle,
+    layout: Layout,
     tuner: Tuner,
     pages_url: Option<String>,
 }
@@ -49,12 +65,25 @@ pub struct JobTracker {
 impl JobTracker {
     /// Takes the directory over from whichever JobTracker had it last.
     pub fn open(config: Config) -> Result<Self> {
+        Self::hosted(config, None)
+    }
+
+    pub fn hosted(config: Config, host: Option<Arc<dyn Host>>) -> Result<Self> {
+        let store = Store::open(&config, host)?;
+        let layout = store.layout().clone();
+        let (driver, inbox) = Driver::new(store, config.tracker_expiry);
         Ok(Self {
-            store: Store::open(&config)?,
-            config,
+            driver,
+            inbox,
+            layout,
             tuner: Arc::new(|| Ok(Tuning::default())),
             pages_url: None,
         })
+    }
+
+    /// Is answered while this serves.
+    pub fn handle(&self) -> Handle {
+        self.inbox.clone()
     }
 
     /// `tuner` is asked at the start, and at each reload.
@@ -69,13 +98,12 @@ impl JobTracker {
 
     /// Carries on with the stored jobs and serves `listener`, until `stop` or a failure of the disk.
     pub async fn serve(self, listener: Listener, stop: impl Future<Output = ()>) -> Result<()> {
-        let layout = self.store.layout().clone();
-        let tuning = (self.tuner)()?;
-        let (driver, inbox) = Driver::new(self.store, self.config.tracker_expiry);
+        let Self { driver, inbox, layout, tuner, pages_url } = self;
+        let tuning = tuner()?;
         let mut driving = std::pin::pin!(millrun_protocol::blocking(move || driver.run(tuning)));
         tokio::select! {
             outcome = &mut driving => return outcome,
-            () = server::serve(listener, inbox.clone(), layout, self.tuner, self.pages_url) => {}
+            () = server::serve(listener, inbox.clone(), layout, tuner, pages_url) => {}
             () = stop => {}
         }
         inbox.stop();

@@ -79,6 +79,18 @@ pub const LOCAL_SLOTS: &str = "mapreduce.local.map.tasks.maximum";
 pub const RESUME_DESPITE_CHANGES: &str = "millrun.resume.despite.changes";
 pub const BACKGROUND: &str = "millrun.job.background";
 pub const SLOW_JOB_MS: &str = "millrun.job.slow.ms";
+pub const FRAMEWORK: &str = "mapreduce.framework.name";
+pub const MAP_CORES: &str = "mapreduce.map.cpu.vcores";
+pub const REDUCE_CORES: &str = "mapreduce.reduce.cpu.vcores";
+pub const JOB_TAGS: &str = "mapreduce.job.tags";
+pub const HDFS_SERVERS: &str = "mapreduce.job.hdfs-servers";
+pub const UBER: &str = "mapreduce.job.ubertask.enable";
+pub const UBER_MAPS: &str = "mapreduce.job.ubertask.maxmaps";
+pub const UBER_BYTES: &str = "mapreduce.job.ubertask.maxbytes";
+pub const YARN_STAGING_DIR: &str = "yarn.app.mapreduce.am.staging-dir";
+pub const YARN_MASTER_MB: &str = "yarn.app.mapreduce.am.resource.mb";
+pub const YARN_MASTER_CORES: &str = "yarn.app.mapreduce.am.resource.cpu-vcores";
+pub const YARN_MASTER_ATTEMPTS: &str = "mapreduce.am.max-attempts";
 pub const LOCALITY_WAIT_MS: &str = "millrun.locality.wait.ms";
 
 /// Hadoop 1's name for a setting, and today's.

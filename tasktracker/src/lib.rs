@@ -9,6 +9,7 @@
 mod access;
 mod attempt;
 mod chore;
+mod container;
 mod disks;
 mod health;
 pub mod ledger;
@@ -31,6 +32,7 @@ use anyhow::{Context, Result, anyhow};
 use millrun_protocol::heartbeat::TrackerId;
 use millrun_protocol::net::Endpoint;
 
+pub use self::container::Container;
 use self::disks::Disks;
 pub use self::localize::download;
 pub use self::monitor::Monitor;
@@ -73,9 +75,25 @@ pub async fn run(config: Config, stop: impl Future<Output = ()>) -> Result<()> {
     run_until_drained(config, Monitor::default(), std::future::pending(), stop).await
 }
 
+/// Works until the process is killed.
+pub async fn run_in(container: Option<Container>, config: Config) -> Result<()> {
+    work(config, container, Monitor::default(), std::future::pending(), std::future::pending())
+        .await
+}
+
 /// As [`run`]. From `drain` on it takes no new task, and stops once no job needs it.
 pub async fn run_until_drained(
     config: Config,
+    monitor: Monitor,
+    drain: impl Future<Output = ()>,
+    stop: impl Future<Output = ()>,
+) -> Result<()> {
+    work(config, None, monitor, drain, stop).await
+}
+
+async fn work(
+    config: Config,
+    container: Option<Container>,
     monitor: Monitor,
     drain: impl Future<Output = ()>,
     stop: impl Future<Output = ()>,
@@ -86,10 +104,10 @@ pub async fn run_until_drained(
     } else {
         disks.clear()?;
         let id = getrandom::u64().map_err(|cause| anyhow!("no random numbers: {cause}"))?;
-        (TrackerId(id), Vec::new())
+        (container.as_ref().map_or(TrackerId(id), |it| it.id), Vec::new())
     };
     let millrun = std::env::current_exe().context("cannot find the millrun binary")?;
-    let site = Arc::new(Site::new(config, id, disks, millrun, map_outputs));
+    let site = Arc::new(Site::new(config, id, container, disks, millrun, map_outputs));
     monitor.watch(&site);
     let mut worker = Worker::new(site.clone());
     let outcome = tokio::select! {

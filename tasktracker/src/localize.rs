@@ -57,7 +57,7 @@ impl LocalJob {
         }
         let mut outcome = Ok(ShippedFiles::default());
         for disk in site.disks.in_turn() {
-            outcome = self.localize(disk, &site.config.jobtracker).await;
+            outcome = self.localize(disk, site).await;
             if outcome.is_ok() || disk.probe().is_ok() {
                 break;
             }
@@ -66,8 +66,13 @@ impl LocalJob {
         Ok(shipped.insert(outcome?.into()).clone())
     }
 
-    async fn localize(&self, disk: &Disk, jobtracker: &Endpoint) -> Result<ShippedFiles> {
-        let obtain = |blob| obtain(blob, &self.brief, &disk.blobs, jobtracker);
+    async fn localize(&self, disk: &Disk, site: &Site) -> Result<ShippedFiles> {
+        let obtain = |blob| async move {
+            match site.container.as_ref().and_then(|container| container.blob(blob)) {
+                Some(file) => Ok(file),
+                None => obtain(blob, &self.brief, &disk.blobs, &site.config.jobtracker).await,
+            }
+        };
         ShippedFiles::unpack(&self.brief.shipments, &disk.job_dir(self.brief.id), obtain).await
     }
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 use anyhow::Result;
 use millrun::model::AttemptId;
 use millrun_protocol::data::{DataConnection, SegmentHeader, TrackerRequest};
-use millrun_protocol::net::{Endpoint, Listener};
+use millrun_protocol::net::Listener;
 use tokio::task::{JoinSet, block_in_place};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -25,13 +25,13 @@ impl Service {
     /// `local_ip` is the address by which this host reaches the JobTracker.
     pub async fn start(site: &Arc<Site>, local_ip: Option<IpAddr>) -> Result<Self> {
         let config = &site.config;
-        let (Endpoint::Remote { credentials, .. }, Some(local_ip)) = (&config.jobtracker, local_ip)
+        let (Some(credentials), Some(local_ip)) = (config.jobtracker.credentials(), local_ip)
         else {
             return Ok(Self { address: String::new(), _serving: None });
         };
         let any_port = SocketAddr::new(local_ip, 0).to_string();
         let listen = config.listen.as_ref().unwrap_or(&any_port);
-        let (listener, bound) = Listener::bind(listen, credentials.clone()).await?;
+        let (listener, bound) = Listener::bind(listen, credentials).await?;
         let at = |ip| SocketAddr::new(ip, bound.port()).to_string();
         let address = match &config.advertise {
             Some(host) => host.parse().map_or_else(|_| format!("{host}:{}", bound.port()), at),

@@ -13,11 +13,12 @@ use crate::disks::Disks;
 use crate::ledger::Ledger;
 use crate::live_logs::LiveLogs;
 use crate::runner::Pool;
-use crate::{Config, OutOfSpace};
+use crate::{Config, Container, OutOfSpace};
 
 pub struct Site {
     pub config: Config,
     pub id: TrackerId,
+    pub container: Option<Container>,
     pub disks: Disks,
     pub runners: Pool,
     pub live_logs: LiveLogs,
@@ -35,6 +36,7 @@ impl Site {
     pub fn new(
         config: Config,
         id: TrackerId,
+        container: Option<Container>,
         disks: Disks,
         millrun: PathBuf,
         map_outputs: Vec<AttemptId>,
@@ -48,6 +50,7 @@ impl Site {
             out_of_space: SetOnce::new(),
             config,
             id,
+            container,
             disks,
             millrun,
         }

@@ -83,6 +83,7 @@ impl Worker {
         let site = self.site.clone();
         self.tasks.spawn(async move {
             let (outcome, log) = run.await;
+            site.container.iter().for_each(|container| container.keep_log(attempt, &log));
             site.ledger().on_ended(AttemptEnd { attempt, outcome, log });
             site.news.notify_one();
             Some(attempt)

@@ -19,3 +19,4 @@ mod streaming_conformance;
 mod streaming_errors;
 mod tables;
 mod web;
+mod yarn;

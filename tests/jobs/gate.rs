@@ -9,7 +9,10 @@ use millrun::{Context, Result, Task, bail};
 
 /// Notes that the attempt has started, and follows the orders for it until there are none.
 pub fn pass(task: &Task) -> Result<()> {
-    let sandbox = std::env::var_os("MILLRUN_TEST_SANDBOX").context("no test is running")?;
+    let sandbox = std::env::var_os("MILLRUN_TEST_SANDBOX");
+    // YARN's containers inherit nothing from the test.
+    let sandbox = sandbox.or(task.settings().get("test.sandbox").map(Into::into));
+    let sandbox = sandbox.context("no test is running")?;
     let gates = PathBuf::from(sandbox).join("gates");
     if !gates.exists() {
         return Ok(());

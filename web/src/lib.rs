@@ -36,6 +36,8 @@ pub struct Site {
     /// The only route that needs no token, so it tells nothing but yes or no.
     health: axum::routing::MethodRouter,
     guarded: Router,
+    /// Where the front page needs no token either, the JobTracker that it glimpses.
+    glimpsed: Option<Arc<Source>>,
 }
 
 impl Site {
@@ -48,7 +50,16 @@ impl Site {
         };
         let guarded = (pages::routes().nest("/api", api::routes()))
             .route("/metrics", get(metrics::of_jobtracker));
-        Self { health: get(health).with_state(source.clone()), guarded: guarded.with_state(source) }
+        Self {
+            health: get(health).with_state(source.clone()),
+            guarded: guarded.with_state(source),
+            glimpsed: None,
+        }
+    }
+
+    pub fn of_application_master(jobtracker: Endpoint) -> Self {
+        let glimpsed = Some(Arc::new(Source::new(jobtracker.clone())));
+        Self { glimpsed, ..Self::of_jobtracker(jobtracker) }
     }
 
     pub fn of_tasktracker(vitals: impl Fn() -> Vitals + Clone + Send + Sync + 'static) -> Self {
@@ -58,7 +69,11 @@ impl Site {
             verdict(vitals.is_connected && vitals.is_healthy)
         };
         let metrics = async move || metrics::of_tasktracker(&vitals());
-        Self { health: get(health), guarded: Router::new().route("/metrics", get(metrics)) }
+        Self {
+            health: get(health),
+            guarded: Router::new().route("/metrics", get(metrics)),
+            glimpsed: None,
+        }
     }
 }
 

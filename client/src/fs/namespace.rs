@@ -127,5 +127,6 @@ fn hadoop_home() -> std::path::PathBuf {
 /// Whose home relative paths are in. Within a task, that is whoever submitted the job.
 pub fn hadoop_user() -> OsString {
     let of_job = std::env::var_os("mapreduce_job_user_name").filter(|name| !name.is_empty());
-    of_job.unwrap_or_else(|| millrun::sys::user_name().into())
+    let principal = || millrun_remote::hadoop::principal().ok()?.map(OsString::from);
+    of_job.or_else(principal).unwrap_or_else(|| millrun::sys::user_name().into())
 }

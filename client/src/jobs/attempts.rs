@@ -9,9 +9,9 @@ use millrun_protocol::rpc::Link;
 use crate::render;
 use crate::reporting::Options;
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct Arguments {
-    id: JobId,
+    pub id: JobId,
     #[arg(ignore_case = true)]
     kind: Option<Kind>,
     #[arg(ignore_case = true)]

@@ -14,11 +14,11 @@ use crate::reporting::Options;
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(500);
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct Arguments {
     /// A job, or one of its attempts
     #[arg(value_parser = job_or_attempt)]
-    id: (JobId, Option<AttemptId>),
+    pub id: (JobId, Option<AttemptId>),
     /// Go on printing until it ends
     #[arg(short, long)]
     follow: bool,

@@ -4,6 +4,7 @@ mod attempts;
 mod counter;
 mod history;
 mod logs;
+mod on_yarn;
 
 use std::time::Duration;
 
@@ -30,7 +31,7 @@ pub struct Arguments {
     options: Options,
 }
 
-#[derive(Subcommand)]
+#[derive(Clone, Subcommand)]
 enum Verb {
     /// Lists the jobs that wait or run, and those in history
     List {
@@ -79,6 +80,14 @@ enum Verb {
 }
 
 pub async fn run(Arguments { verb, options }: Arguments) -> Result<()> {
+    if options.is_yarn() {
+        on_yarn::run(verb, options).await
+    } else {
+        perform(verb, &options).await
+    }
+}
+
+async fn perform(verb: Verb, options: &Options) -> Result<()> {
     let link = async || options.connect().await.map(|master| master.link);
     match verb {
         Verb::List { active, queue, user } => {
@@ -87,10 +96,10 @@ pub async fn run(Arguments { verb, options }: Arguments) -> Result<()> {
                     && queue.as_ref().is_none_or(|queue| *queue == job.queue)
                     && user.as_ref().is_none_or(|user| *user == job.user)
             };
-            list(&options, is_wanted).await
+            list(options, is_wanted).await
         }
-        Verb::History { id: None } => list(&options, |job| job.state.has_ended()).await,
-        Verb::History { id: Some(id) } => history::show(&link().await?, id, &options).await,
+        Verb::History { id: None } => list(options, |job| job.state.has_ended()).await,
+        Verb::History { id: Some(id) } => history::show(&link().await?, id, options).await,
         Verb::Status { id } => {
             let report = report(&link().await?, id).await?;
             options.print(&report, || status(&report))
@@ -106,7 +115,7 @@ pub async fn run(Arguments { verb, options }: Arguments) -> Result<()> {
             ensure!(job.state == JobState::Killed, "{id} has already {}", job.state);
             options.print(&job, || format!("Killed {id}"))
         }
-        Verb::Logs(arguments) => logs::print(arguments, &options).await,
+        Verb::Logs(arguments) => logs::print(arguments, options).await,
         Verb::Counter { id, group, name } => {
             let value = counter::find(&report(&link().await?, id).await?.counters, &group, &name);
             options.print(&value, || value.to_string())
@@ -116,8 +125,8 @@ pub async fn run(Arguments { verb, options }: Arguments) -> Result<()> {
             let events: Vec<_> = events.take(count.unwrap_or(usize::MAX)).collect();
             options.print(&events, || attempts::table(&events))
         }
-        Verb::Attempts(arguments) => attempts::list(&link().await?, arguments, &options).await,
-        Verb::Replay(arguments) => replay::run(arguments, &options).await,
+        Verb::Attempts(arguments) => attempts::list(&link().await?, arguments, options).await,
+        Verb::Replay(arguments) => replay::run(arguments, options).await,
         Verb::SetPriority { id, priority } => {
             let done = format!("{id} has priority {priority}");
             options.order(Command::SetPriority(id, priority), done).await
@@ -132,8 +141,11 @@ pub async fn run(Arguments { verb, options }: Arguments) -> Result<()> {
 }
 
 async fn list(options: &Options, is_wanted: impl Fn(&JobSummary) -> bool) -> Result<()> {
-    let link = options.connect().await?.link;
-    let mut jobs = link.call(|client, context| client.list_jobs(context)).await?;
+    let mut jobs = if options.is_yarn() {
+        millrun_yarn::Cluster::find(&Default::default())?.list().await?
+    } else {
+        options.connect().await?.link.call(|client, context| client.list_jobs(context)).await?
+    };
     jobs.retain(is_wanted);
     options.print(&jobs, || table(&jobs))
 }

@@ -17,6 +17,7 @@ pub struct Handover<'a> {
     pub session: &'a Session,
     pub master: &'a mut Master,
     pub stage: u32,
+    pub is_last: bool,
 }
 
 impl Handover<'_> {
@@ -28,15 +29,19 @@ impl Handover<'_> {
         parcels: &[&Parcel],
         template: Entry,
     ) -> Result<Entry> {
-        let Session { interruptions, journal, .. } = self.session;
+        let Session { interruptions, journal, yarn, running, .. } = self.session;
         if !template.is_interim {
             block_in_place(|| check_absent(&template.output))?;
         }
+        let launch = match yarn {
+            Some(yarn) => yarn.turn_to_launch().await.map(|turn| (yarn, turn)),
+            None => None,
+        };
         loop {
-            let new_id = self.master.insist(async |link| {
-                link.call(|client, context| client.get_new_job_id(context)).await
-            });
-            let job = interruptions.guard(new_id).await?.map_err(Error::msg)?;
+            let job = match &launch {
+                Some((yarn, _)) => yarn.application.id.first_job(),
+                None => self.new_job_id().await?,
+            };
             let mut entry = Entry { job, ..template.clone() };
             if entry.is_interim {
                 entry.output = entry.output.hidden_sibling(format_args!("{job}-output"));
@@ -48,6 +53,13 @@ impl Handover<'_> {
             block_in_place(|| brief.destination().committer()?.claim())?;
 
             let spec = JobSpec { brief: brief.into(), ..spec.clone() };
+            if let Some((yarn, _)) = &launch {
+                interruptions.guard(yarn.launch(spec, parcels, self.is_last)).await??;
+                running.borrow_mut().insert(job, None);
+                return Ok(entry);
+            } else if let Some(yarn) = yarn.as_ref().filter(|_| self.is_last) {
+                yarn.application.end_after(job).await?;
+            }
             let staged = staging::stage(&self.master.endpoint, spec, parcels);
             let cause = match interruptions.guard(staged).await? {
                 Ok(staged) => match staged.map(|()| self.hand_over(job))?.await? {
@@ -63,6 +75,13 @@ impl Handover<'_> {
             }
             entry.remove_leftovers();
         }
+    }
+
+    async fn new_job_id(&mut self) -> Result<JobId> {
+        let new_id = self
+            .master
+            .insist(async |link| link.call(|client, context| client.get_new_job_id(context)).await);
+        self.session.interruptions.guard(new_id).await?.map_err(Error::msg)
     }
 
     /// Not to be interrupted, or the job could arrive after the order to kill it.

@@ -10,6 +10,7 @@ mod handover;
 mod interruption;
 mod journal;
 mod lending;
+mod on_yarn;
 mod outcome;
 mod package;
 mod planner;
@@ -32,6 +33,7 @@ use millrun_protocol::blocking;
 use self::copies::Copies;
 use self::graph::Graph;
 use self::interruption::{Interruption, Interruptions};
+use self::on_yarn::OnYarn;
 use self::package::Package;
 use self::planner::{Planner, Started};
 use self::session::Session;
@@ -39,6 +41,7 @@ use self::stage::Run;
 use crate::builtin::Builtin;
 use crate::master::{self, Master};
 use crate::web::ReportFile;
+use crate::yarn;
 
 const USAGE: &str = "\
 usage: millrun submit BUNDLE-OR-PROGRAM [OPTIONS] [THE JOB'S ARGUMENTS]
@@ -48,6 +51,7 @@ usage: millrun submit BUNDLE-OR-PROGRAM [OPTIONS] [THE JOB'S ARGUMENTS]
   -archives PATH[#NAME],...  zip or tar files to unpack there
   -fs URI                    the file system of plain input and output paths
   --jobtracker HOST:PORT     run on a cluster, not in this process
+  --jobtracker yarn          run on the YARN of HADOOP_CONF_DIR
   --secret-file FILE         the cluster's secret
   --dry-run                  print the splits and tasks, and run nothing
   --sample N                 run on N records here, print each stage's output, and keep none
@@ -122,15 +126,18 @@ async fn plan_and_run(
         Started::Ready(planner) => planner,
         Started::Ended(code) => return Ok(code.into()),
     };
-    let cluster = match master::cluster(jobtracker, secret_file)? {
-        Some(endpoint) => Some(interruptions.guard(Master::connect(endpoint)).await??),
-        None => None,
-    };
-
     settings = overlaid(&overlaid(&settings, &package.settings), &given);
     if detach {
         settings.set(settings::BACKGROUND, true);
     }
+    let is_yarn = |settings: &Settings| yarn::is_chosen(jobtracker.as_deref(), settings);
+    let mut cluster = None;
+    if !is_yarn(&settings)
+        && let Some(endpoint) = master::cluster(jobtracker.clone(), secret_file)?
+    {
+        cluster = Some(interruptions.guard(Master::connect(endpoint)).await??);
+    }
+
     for file in &mut cache {
         file.location = file.location.clone().qualified(&settings)?;
     }
@@ -140,26 +147,31 @@ async fn plan_and_run(
     let copy = move |file: &CacheFile| Ok((file.name.clone(), copier.as_in_task(file)?));
     let cache_copies = blocking(move || sampled.iter().map(copy).collect::<Result<_>>());
     let cache_copies = interruptions.guard(cache_copies).await??;
-    let request = PlanRequest {
+    let mut request = PlanRequest {
+        is_embedded: cluster.is_none() && !is_yarn(&settings),
         settings,
         cache,
         bundle_dir: package.bundle_dir.clone(),
         cache_copies,
-        is_embedded: cluster.is_none(),
         ..PlanRequest::default()
     };
     let outline = interruptions.guard(planner.outline(request.clone())).await??;
+    let mut first = interruptions.guard(planner.plan(request.clone())).await??;
+    // The job's own options, such as streaming's -conf, may choose YARN too.
+    let is_yarn = is_yarn(&request.settings) || is_yarn(&first.context.settings);
+    if is_yarn && std::mem::take(&mut request.is_embedded) {
+        first = interruptions.guard(planner.plan(request.clone())).await??;
+    }
     ensure!(
-        !resume || cluster.is_none() || outline.is_pipeline(),
+        !resume || request.is_embedded || outline.is_pipeline(),
         "--resume is for pipelines, and for jobs that run without a cluster\n\
          help: a cluster's job goes on without its client; see `millrun job list`"
     );
     ensure!(
-        !detach || cluster.is_some() && !outline.is_pipeline(),
+        !detach || !request.is_embedded && !outline.is_pipeline(),
         "--detach is for single jobs on a cluster; any other needs its client\n\
          help: leave it out, and run this command in the background"
     );
-    let first = interruptions.guard(planner.plan(request.clone())).await??;
     if let Some(trial) = trial {
         let (planner, package) = (&planner, &package);
         let subject = trial::Subject { planner, package, copies, request, outline, first };
@@ -168,13 +180,18 @@ async fn plan_and_run(
     }
     let is_detached = first.context.settings.flag(settings::BACKGROUND)? == Some(true);
     ensure!(
-        report.is_none() || !is_detached || cluster.is_none() || outline.is_pipeline(),
+        report.is_none() || !is_detached || request.is_embedded || outline.is_pipeline(),
         "--report is written when the job ends, and this client would not wait for that\n\
          help: leave out --detach, or see the job's page through `millrun cluster ui`"
     );
+    let mut yarn = None;
+    if is_yarn {
+        let on_yarn = yarn.insert(OnYarn::open(&first.context.settings, &interruptions).await?);
+        cluster = Some(Master::connect(on_yarn.application.endpoint.clone()).await?);
+    }
 
     let session =
-        Session::open(cluster, &first, outline.is_pipeline(), resume, interruptions).await?;
+        Session::open(cluster, yarn, &first, outline.is_pipeline(), resume, interruptions).await?;
     let run = Run { session: &session, planner: &planner, package: &package, copies };
     let outcome = Graph::run(run, request, outline, first).await;
     drop(planner);
@@ -186,6 +203,9 @@ pub fn machine_settings() -> Result<Settings> {
     let mut settings = Settings::default();
     if let Some(uri) = crate::fs::configured_hdfs()? {
         settings.set(settings::DEFAULT_FS, uri);
+    }
+    if let Some(user) = millrun_remote::hadoop::principal()? {
+        settings.set(settings::USER_NAME, user);
     }
     Ok(settings)
 }

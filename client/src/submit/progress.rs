@@ -79,9 +79,7 @@ impl View {
         let label = self.label.as_ref().map(|label| format!(" of {label}"));
         let line = render::progress(job) + &label.unwrap_or_default();
         if let Some(bar) = &self.bar {
-            let map_share = if job.reduces.total == 0 { 1.0 } else { 0.6 };
-            let done = job.maps.progress * map_share + job.reduces.progress * (1.0 - map_share);
-            bar.set_position((done * 1e3) as u64);
+            bar.set_position((job.progress() * 1e3) as u64);
             bar.set_message(line);
         } else if line != self.line {
             say!(" {line}");

@@ -10,11 +10,13 @@ use millrun::model::{JobId, Location};
 use millrun::runner::protocol::Plan;
 use millrun_protocol::net::Endpoint;
 use millrun_protocol::report::{JobReport, JobState};
+use millrun_protocol::rpc::Link;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::fingerprint::Changed;
 use super::interruption::{Interruption, Interruptions};
 use super::journal::{Entry, Journal};
+use super::on_yarn::OnYarn;
 use super::outcome;
 use crate::embedded::Embedded;
 use crate::master::Master;
@@ -30,6 +32,7 @@ pub struct Session {
     /// Connections that no stage is using.
     idle: RefCell<Vec<Master>>,
     embedded: Option<Embedded>,
+    pub yarn: Option<OnYarn>,
     pub interruptions: Interruptions,
     /// Where the last stage writes.
     pub output: Location,
@@ -46,6 +49,7 @@ impl Session {
     /// With no `cluster`, starts one in this process.
     pub async fn open(
         mut cluster: Option<Master>,
+        yarn: Option<OnYarn>,
         first: &Plan,
         is_pipeline: bool,
         resume: bool,
@@ -55,6 +59,9 @@ impl Session {
         let mut journal = Journal::default();
         if is_pipeline || cluster.is_none() {
             journal = Journal::open(&first.output, settings)?;
+        }
+        if let Some(yarn) = &yarn {
+            interruptions.guard(yarn.drop_unfinished(&mut journal)).await??;
         }
         if resume && journal.entries.is_empty() {
             say!("There is no earlier run to resume, so the job starts afresh");
@@ -86,6 +93,7 @@ impl Session {
             endpoint: master.endpoint.clone(),
             idle: vec![master].into(),
             embedded,
+            yarn,
             interruptions,
             output: first.output.clone(),
             is_pipeline,
@@ -122,6 +130,9 @@ impl Session {
         let is_refused = outcome.as_ref().is_err_and(Error::is::<Changed>);
         // A cluster's job goes on without its client, but a pipeline cannot.
         let may_go_on = is_left && (self.is_embedded() || !self.is_pipeline);
+        if let (false, Err(error)) = (may_go_on, &outcome) {
+            self.stop_application(error).await.unwrap_or_else(|error| say!("warning: {error:#}"));
+        }
         if !may_go_on && self.kill_running().await? && interruption.is_some() {
             outcome = Ok(());
         }
@@ -129,7 +140,14 @@ impl Session {
         let is_reachable = interruption.is_none() || self.is_embedded() && !is_left;
         let jobs = Vec::from_iter(self.journal.borrow().entries.values().map(|entry| entry.job));
         if let Some(report) = report.filter(|_| is_reachable) {
+            if let Some(yarn) = &self.yarn {
+                self.interruptions.guard(yarn.await_history()).await.unwrap_or_default();
+            }
             report.write(self.endpoint.clone(), &jobs).await;
+        }
+
+        if let Some(yarn) = self.yarn.as_ref().filter(|_| self.running.borrow().is_empty()) {
+            yarn.close().await;
         }
 
         let Self { embedded, journal, running, .. } = self;
@@ -160,6 +178,19 @@ impl Session {
             );
         }
         outcome
+    }
+
+    /// Leaves a connection on which to learn how the running jobs have ended.
+    async fn stop_application(&self, error: &Error) -> Result<()> {
+        let Some(yarn) = &self.yarn else { return Ok(()) };
+        let (endpoint, stopped) = (self.endpoint.clone(), yarn.stop(error, self.is_pipeline));
+        self.idle.borrow_mut().clear();
+        stopped.await?;
+        if yarn.application.is_settled() {
+            let master = Master { link: Link::open(&endpoint).await?, endpoint };
+            self.idle.borrow_mut().push(master);
+        }
+        Ok(())
     }
 
     /// Returns whether the last stage has succeeded all the same.

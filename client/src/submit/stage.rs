@@ -100,6 +100,7 @@ impl Stage<'_> {
         let staging_root = settings.get(settings::STAGING_DIR);
         let staging_root = staging_root.map(|dir| Location::resolve(dir, settings)).transpose()?;
         let parcels = package.parcel.iter().chain(&cached);
+        let on_yarn = session.yarn.as_ref().map(|yarn| &yarn.application);
         let brief = JobBrief {
             id: JobId::default(),
             policy: Policy::new(settings)?,
@@ -108,8 +109,11 @@ impl Stage<'_> {
             program: package.program.clone(),
             shipments: parcels.map(|parcel| parcel.shipment.clone()).collect(),
             // A worker may not have the client's disk, and the JobTracker serves as well as one.
-            staging_root: staging_root.filter(|root| !root.is_local()),
+            staging_root: staging_root
+                .filter(|root| !root.is_local())
+                .or(on_yarn.map(|it| it.staging_root())),
         };
+        on_yarn.iter().try_for_each(|application| application.check_fits(&brief))?;
         let spec = JobSpec { brief: brief.into(), user: sys::user_name(), splits: plan.splits };
         let fingerprint = (session.journal.borrow().scratch.is_some())
             .then(|| Fingerprint::of(&spec, &self.outline, &self.request.settings, interim));
@@ -158,7 +162,7 @@ impl Stage<'_> {
                     fingerprint,
                     counters: None,
                 };
-                let handover = Handover { session, master, stage };
+                let handover = Handover { session, master, stage, is_last: self.is_last };
                 let entry = handover.submit(&spec, &parcels, template).await?;
                 session.shim_notes.borrow_mut().extend(shims::Running::announce(entry.job));
                 progress::beside_bars(|| say!("Running job: {}", entry.job));

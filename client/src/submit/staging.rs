@@ -37,7 +37,7 @@ pub async fn stage(
     }
 }
 
-fn put_in(dir: &Location, parcels: &[&Parcel]) -> std::io::Result<()> {
+pub fn put_in(dir: &Location, parcels: &[&Parcel]) -> std::io::Result<()> {
     let (system, creating) = (stores::open(dir)?, Creating { overwrite: true, parents: true });
     parcels.iter().try_for_each(|Parcel { file, shipment }| {
         (&*file).rewind()?;

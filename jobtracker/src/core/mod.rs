@@ -12,6 +12,7 @@ mod rules;
 mod scheduler;
 mod trackers;
 mod views;
+mod workload;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -26,6 +27,7 @@ use self::job::Job;
 pub use self::journal::{Ending, Entry};
 use self::queues::Queues;
 pub use self::rules::{DEFAULT_QUEUE, Rules};
+pub use self::workload::{Backlog, Load, Workload};
 
 /// Milliseconds since 1970, from a clock that never goes back.
 pub type Time = u64;
@@ -42,6 +44,8 @@ pub enum Event {
     /// A job that has ended leaves history.
     Forget(JobId),
     Kill(JobId),
+    /// The driver knows that the job cannot succeed, and why.
+    Fail(JobId, String),
     /// Ask [`Core::refusal_of_command`] first.
     Command(Command),
     Heartbeat(Heartbeat),
@@ -83,6 +87,8 @@ pub struct Core {
     departed: BTreeMap<TrackerId, u64>,
     tracker_expiry_ms: u64,
     started: Time,
+    /// Whether the driver gets trackers as jobs need them.
+    pub(crate) is_elastic: bool,
 }
 
 impl Core {
@@ -98,6 +104,7 @@ impl Core {
             departed: BTreeMap::new(),
             tracker_expiry_ms,
             started: now,
+            is_elastic: false,
         }
     }
 
@@ -121,6 +128,9 @@ impl Core {
             Event::Remember(report) => drop(self.history.insert(report.job.id, report)),
             Event::Forget(job) => drop(self.history.remove(&job)),
             Event::Kill(job) => self.with_job(job, Job::kill),
+            Event::Fail(job, reason) => {
+                self.with_job(job, |job, cluster| job.fail(reason, cluster))
+            }
             Event::Command(command) => self.on_command(command),
             Event::Heartbeat(beat) => self.on_heartbeat(beat),
             Event::Disconnected { tracker, beat } => self.on_disconnected(tracker, beat),

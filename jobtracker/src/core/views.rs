@@ -65,6 +65,8 @@ impl Core {
         let need = job.need();
         if need.slots > 0 {
             return None;
+        } else if self.is_elastic {
+            return self.lack_of_containers(job);
         }
         (trackers.outage().or_else(|| job.lack_of_memory(trackers))).or_else(|| {
             let is_full = trackers.with_free_slots().next().is_none();

@@ -79,7 +79,7 @@ impl JobTracker for Handler {
     }
 
     async fn get_new_job_id(self, _: Context) -> Result<JobId, String> {
-        let job = self.0.shared.inbox.new_job_id().await;
+        let job = self.0.shared.inbox.new_job_id().await?;
         self.0.caller().staging.push(job);
         let dir = self.0.shared.layout.staging_dir(job);
         on_disk(move || files::create_private_dir(&dir)).await.map(|()| job)

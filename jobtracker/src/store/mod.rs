@@ -11,6 +11,7 @@ use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use millrun::model::JobId;
@@ -28,8 +29,8 @@ use self::layout::{ATTEMPTS, JOURNAL, LOGS, REPORT, read_spec};
 pub use self::layout::{Layout, SPEC};
 use self::records::RecordReader;
 pub use self::records::RecordWriter;
-use crate::Config;
 use crate::core::{Entry, Event, Time};
+use crate::{Config, Host};
 
 /// The version of everything in the directory.
 const FORMAT: u32 = 1;
@@ -54,11 +55,13 @@ pub struct Store {
     pub history: History,
     open_files: BTreeMap<(JobId, &'static str), RecordWriter>,
     unsynced: BTreeSet<JobId>,
+    pub host: Option<Arc<dyn Host>>,
+    has_retired: bool,
     _lock: File,
 }
 
 impl Store {
-    pub fn open(config: &Config) -> Result<Self> {
+    pub fn open(config: &Config, host: Option<Arc<dyn Host>>) -> Result<Self> {
         let (dir, durable) = (&*config.dir, config.durable);
         files::create_private_dir(dir)?;
         let Some(lock) = files::try_lock(&dir.join("lock"))? else {
@@ -68,6 +71,7 @@ impl Store {
             )
         };
         let epoch = read_epoch(dir)?.map_or(0, |last| last + 1).max(fresh_epoch(config));
+        let epoch = host.as_ref().map_or(epoch, |host| host.epoch());
         let state = serde_json::to_vec(&State { format: FORMAT, epoch })?;
         for name in ["staging", "jobs"] {
             files::create_private_dir(&dir.join(name))?;
@@ -84,6 +88,8 @@ impl Store {
             history: History::default(),
             open_files: BTreeMap::new(),
             unsynced: BTreeSet::new(),
+            host,
+            has_retired: false,
             _lock: lock,
         })
     }
@@ -156,6 +162,9 @@ impl Store {
 
     /// Syncs the entries that must be. One call serves a whole batch of events.
     pub fn sync(&mut self) -> Result<()> {
+        if std::mem::take(&mut self.has_retired) || !self.unsynced.is_empty() {
+            self.host.iter().try_for_each(|host| host.keep_jobs())?;
+        }
         while let Some(job) = self.unsynced.pop_first() {
             if self.layout.durable {
                 (self.file(job, JOURNAL).and_then(|journal| journal.sync()))
@@ -174,6 +183,7 @@ impl Store {
         self.check_still_master()?;
         self.open_files.retain(|(job, _), _| *job != report.job.id);
         self.unsynced.remove(&report.job.id);
+        self.has_retired = true;
         let dir = self.layout.job_dir(report.job.id);
         files::replace(&dir.join(REPORT), &serde_json::to_vec(report)?, self.layout.durable)?;
         remove_working_files(&dir, report)

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
@@ -9,7 +10,7 @@ use tokio::sync::mpsc;
 use tokio_rustls::TlsConnector;
 
 use super::secret::SERVER_NAME;
-use super::{Credentials, HANDSHAKE_PATIENCE, Incoming, Purpose, Stream, exchange_versions};
+use super::{Credentials, Guide, HANDSHAKE_PATIENCE, Incoming, Purpose, Stream, exchange_versions};
 use crate::VERSION;
 
 /// A daemon that can be connected to.
@@ -21,6 +22,8 @@ pub enum Endpoint {
     },
     /// In this process. Nothing listens, so there is nobody to keep out.
     Embedded(mpsc::UnboundedSender<Incoming>),
+    /// Wherever the guide points, once it does.
+    Guided(Arc<Guide>),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -40,10 +43,29 @@ pub enum ConnectError {
 }
 
 impl Endpoint {
+    /// `None` unless it is reached over a network.
+    pub fn credentials(&self) -> Option<Credentials> {
+        match self {
+            Self::Remote { credentials, .. } => Some(credentials.clone()),
+            Self::Embedded(_) => None,
+            Self::Guided(guide) => guide.current()?.credentials(),
+        }
+    }
+
     /// Returns the stream and, over a network, the local address that it uses.
     pub async fn open(&self, purpose: Purpose) -> Result<(Stream, Option<IpAddr>), ConnectError> {
+        match self {
+            Self::Guided(guide) => {
+                guide.find().await.dial(purpose).await.inspect_err(|_| guide.miss())
+            }
+            _ => self.dial(purpose).await,
+        }
+    }
+
+    async fn dial(&self, purpose: Purpose) -> Result<(Stream, Option<IpAddr>), ConnectError> {
         let (address, credentials) = match self {
             Self::Remote { address, credentials } => (address.clone(), credentials),
+            Self::Guided(_) => unreachable!("no guide points to a guide"),
             Self::Embedded(listener) => {
                 let (near, far) = tokio::io::duplex(1 << 20);
                 // If the daemon has stopped, `far` is dropped and the stream reads as closed.

@@ -2,6 +2,7 @@
 
 mod connect;
 pub mod gate;
+mod guide;
 mod listen;
 mod secret;
 
@@ -10,6 +11,7 @@ use std::time::Duration;
 
 pub use connect::{ConnectError, Endpoint};
 pub use gate::{accept, listen};
+pub use guide::Guide;
 pub use listen::{Acceptor, Incoming, Listener};
 pub use secret::Credentials;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};

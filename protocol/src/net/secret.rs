@@ -33,11 +33,15 @@ impl Credentials {
     /// Writes a random secret to `path` first, if there is none.
     pub fn load_or_create(path: &Path) -> Result<Self> {
         if !path.exists() {
-            let mut random = [0; 32];
-            getrandom::fill(&mut random).map_err(|cause| anyhow!("no random numbers: {cause}"))?;
-            files::replace(path, format!("{}\n", blake3::Hash::from(random)).as_bytes(), true)?;
+            files::replace(path, format!("{}\n", Self::new_secret()?).as_bytes(), true)?;
         }
         Self::load(path)
+    }
+
+    pub fn new_secret() -> Result<String> {
+        let mut random = [0; 32];
+        getrandom::fill(&mut random).map_err(|cause| anyhow!("no random numbers: {cause}"))?;
+        Ok(blake3::Hash::from(random).to_string())
     }
 
     pub fn load(path: &Path) -> Result<Self> {

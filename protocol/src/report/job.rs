@@ -41,6 +41,14 @@ pub struct JobSummary {
     pub reduces: TaskCounts,
 }
 
+impl JobSummary {
+    /// From 0 to 1.
+    pub fn progress(&self) -> f32 {
+        let map_share = if self.reduces.total == 0 { 1.0 } else { 0.6 };
+        self.maps.progress * map_share + self.reduces.progress * (1.0 - map_share)
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct TaskCounts {
     pub total: u32,

@@ -1,14 +1,14 @@
-//! This machine's Hadoop configuration, and what it says about NameNodes and racks.
+//! What Hadoop's configuration says about NameNodes and racks.
 
-use std::env;
 use std::net::ToSocketAddrs;
-use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use millrun::Settings;
-use millrun::model::{conf_file, expansion, settings};
+use millrun::model::settings;
+
+use crate::hadoop;
 
 const DEFAULT_PORT: u16 = 8020;
 const TOPOLOGY_SCRIPT: &str = "net.topology.script.file.name";
@@ -17,13 +17,8 @@ const RETRIES: &str = "dfs.client.failover.max.attempts";
 const FIRST_PAUSE_MILLIS: &str = "dfs.client.failover.sleep.base.millis";
 const LONGEST_PAUSE_MILLIS: &str = "dfs.client.failover.sleep.max.millis";
 
-/// Touches no file unless a variable names the configuration.
 pub fn load() -> Result<Settings> {
-    let named = |name| env::var_os(name).filter(|it| !it.is_empty()).map(PathBuf::from);
-    let dir = named("HADOOP_CONF_DIR").or_else(|| Some(named("HADOOP_HOME")?.join("etc/hadoop")));
-    let files =
-        dir.iter().flat_map(|dir| ["core-site.xml", "hdfs-site.xml"].map(|it| dir.join(it)));
-    Ok(expansion::expand(&conf_file::read_all(files.filter(|file| file.exists()))?))
+    hadoop::load(&["core", "hdfs"])
 }
 
 /// `fs.defaultFS` of this machine's Hadoop configuration, if that is an HDFS.
@@ -113,8 +108,7 @@ impl Service {
 }
 
 fn with_port(address: &str) -> String {
-    let has_port = address.rsplit_once(':').is_some_and(|(_, port)| !port.ends_with(']'));
-    if has_port { address.into() } else { format!("{address}:{DEFAULT_PORT}") }
+    hadoop::with_port(address, DEFAULT_PORT)
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@ use hdfs_native::HdfsError;
 use rustix::io::Errno;
 
 use super::conf::Service;
+use crate::hadoop;
 
 pub const STANDBY: &str = "StandbyException";
 
@@ -26,6 +27,13 @@ pub fn exception(error: &HdfsError) -> Option<&str> {
 pub fn explain(error: HdfsError, service: &Service) -> io::Error {
     let (said, addresses) = (first_line(&error), service.addresses.join(" or "));
     let (kind, message) = match exception(&error).unwrap_or_default() {
+        _ if is_failed_login(&error) => (
+            ErrorKind::PermissionDenied,
+            format!(
+                "cannot log in to the NameNode at {addresses}: {said}\nhelp: {}",
+                hadoop::LOGIN_HELP
+            ),
+        ),
         "FileNotFoundException" if said.starts_with("Path is not a file") => {
             return Errno::ISDIR.into();
         }
@@ -85,6 +93,12 @@ pub fn explain_transfer(error: HdfsError, service: &Service) -> io::Error {
         first_line(&error).split(": [").next().unwrap_or_default()
     );
     io::Error::new(ErrorKind::ConnectionAborted, message)
+}
+
+fn is_failed_login(error: &HdfsError) -> bool {
+    use HdfsError::{GSSAPIError, NoSASLMechanism, SASLError};
+    matches!(error, SASLError(_) | GSSAPIError(..) | NoSASLMechanism)
+        || hadoop::is_login_refusal(&first_line(error))
 }
 
 /// A Java stack trace follows it.

@@ -8,7 +8,6 @@ mod placement;
 mod reader;
 mod writer;
 
-use std::collections::HashMap;
 use std::ffi::OsString;
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::ffi::OsStringExt;
@@ -17,7 +16,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::Context;
-use hadoop_native::config::Configuration;
+use hadoop_native::security::user::Token;
 use hdfs_native::acl::FsAction;
 use hdfs_native::{Client, ClientBuilder, HdfsError};
 use millrun::store::{Block, Change, Creating, FileSystem, Reading, Space, Status, Upload};
@@ -29,12 +28,20 @@ use self::messages::{Capacity, FileStatus, PathRequest, TruncateRequest, Verdict
 use self::namenode::NameNode;
 use self::reader::Reader;
 use self::writer::Writer;
+use crate::hadoop;
 use crate::runtime::wait;
 
 /// `name` is a name service, or a NameNode's host and perhaps its port. Nothing is sent yet.
 pub fn open(name: &str) -> io::Result<Arc<dyn FileSystem>> {
     let link = Link::new(name).map_err(|error| io::Error::other(format!("{error:#}")))?;
     Ok(Arc::new(Hdfs(link.into())))
+}
+
+/// What lets a process without a Kerberos ticket act as this user, for as long as `renewer` says.
+pub fn delegation_tokens(name: &str, renewer: &str) -> anyhow::Result<Vec<Token>> {
+    let link = Link::new(name)?;
+    (wait(link.client.get_delegation_tokens(renewer)).map_err(|error| link.explain(error)))
+        .with_context(|| format!("cannot get a delegation token for hdfs://{name}"))
 }
 
 struct Hdfs(Arc<Link>);
@@ -49,23 +56,16 @@ struct Link {
 
 impl Link {
     fn new(name: &str) -> anyhow::Result<Self> {
-        // The library would read the files again, without their includes and variables.
-        const NO_FILES: &str = "/dev/null";
         let service = Service::find(name, &conf::load()?)?;
-        let settings: HashMap<String, String> = service
-            .settings
-            .iter()
-            .map(|(name, value)| (name.into(), value.trim().into()))
-            .collect();
         let client = ClientBuilder::new()
             .with_url(format!("hdfs://{}", service.name))
-            .with_config_dir(NO_FILES)
-            .with_config(settings.clone())
+            .with_config_dir(hadoop::NO_FILES)
+            .with_config(hadoop::trimmed(&service.settings))
             .with_io_runtime(wait(async { tokio::runtime::Handle::current() }))
             .build()?;
         let writer_name =
             writer_name(&client).context("the HDFS library hides its client's name")?;
-        let configuration = Configuration::new(Some(NO_FILES.into()), Some(settings))?;
+        let configuration = hadoop::for_library(&service.settings)?;
         Ok(Self { client, namenode: NameNode::new(service, configuration), writer_name })
     }
 

@@ -11,6 +11,7 @@ use reqwest::Url;
 
 const INSTANCE_ROLE: &str = "MILLRUN_S3_INSTANCE_ROLE";
 const STALL_SECONDS: &str = "MILLRUN_S3_STALL_SECONDS";
+const KEYS: [&str; 3] = ["aws_access_key_id", "aws_secret_access_key", "aws_session_token"];
 const DEFAULT_STALL: Duration = Duration::from_secs(15);
 
 type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
@@ -54,21 +55,35 @@ impl Config {
     }
 }
 
+/// What [`Config::load`] reads, with the profile's values put into variables.
+pub fn resolve(variables: Variables) -> io::Result<BTreeMap<String, String>> {
+    let variable = &|name: &str| variables(name).filter(|value| !value.is_empty());
+    let profile = load_profile(variable)?;
+    let from_profile = [("AWS_DEFAULT_REGION", "region"), ("AWS_ENDPOINT_URL", "endpoint_url")]
+        .map(|(name, key)| (name.into(), variable(name).or(profile.get(key).cloned())));
+    let others = ["AWS_REGION", "AWS_ENDPOINT_URL_S3", INSTANCE_ROLE, STALL_SECONDS]
+        .map(|name| (name.into(), variable(name)));
+    let keys = KEYS.map(str::to_uppercase).into_iter().zip(keys(variable, &profile));
+    Ok(keys.chain(from_profile).chain(others).filter_map(|(name, it)| Some((name, it?))).collect())
+}
+
+fn keys(variable: Variables, profile: &Profile) -> [Option<String>; 3] {
+    match KEYS.map(|name| variable(&name.to_uppercase())) {
+        // A role's profile has at most the keys of another identity.
+        [None, None, _] if !profile.contains_key("role_arn") => {
+            KEYS.map(|name| profile.get(name).cloned())
+        }
+        keys => keys,
+    }
+}
+
 fn credentials(
     bucket: &str,
     region: &str,
     variable: Variables,
     profile: &Profile,
 ) -> io::Result<AwsCredentialProvider> {
-    let names = ["aws_access_key_id", "aws_secret_access_key", "aws_session_token"];
-    let keys = match names.map(|name| variable(&name.to_uppercase())) {
-        // A role's profile has at most the keys of another identity.
-        [None, None, _] if !profile.contains_key("role_arn") => {
-            names.map(|name| profile.get(name).cloned())
-        }
-        keys => keys,
-    };
-    match keys {
+    match keys(variable, profile) {
         [Some(key_id), Some(secret_key), token] => {
             Ok(Arc::new(StaticCredentialProvider::new(AwsCredential { key_id, secret_key, token })))
         }

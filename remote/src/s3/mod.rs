@@ -15,7 +15,7 @@ mod xml;
 
 use std::collections::BTreeMap;
 use std::io;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use futures::{StreamExt, TryStreamExt};
 use millrun::store::FileSystem;
@@ -43,11 +43,30 @@ impl Bucket {
             // Fails only if it has been done before.
             #[expect(deprecated, reason = "the post-quantum provider is a much larger C build")]
             let _ = rustls::crypto::ring::default_provider().install_default();
-            let config = Config::load(name, &|variable| std::env::var(variable).ok())?;
+            let config = Config::load(name, &variable)?;
             open.insert(name.into(), Self(Client::new(config)?.into()));
         }
         Ok(open[name].clone())
     }
+}
+
+static ADOPTED: OnceLock<BTreeMap<String, String>> = OnceLock::new();
+
+fn variable(name: &str) -> Option<String> {
+    match ADOPTED.get().filter(|variables| !variables.is_empty()) {
+        Some(variables) => variables.get(name).cloned(),
+        None => std::env::var(name).ok(),
+    }
+}
+
+/// The variables with which another machine, that lacks this one's profile files, reaches S3 alike.
+pub fn resolved_variables() -> io::Result<BTreeMap<String, String>> {
+    config::resolve(&variable)
+}
+
+/// Makes this process use such variables, if there are any, in place of its own.
+pub fn adopt(variables: BTreeMap<String, String>) {
+    ADOPTED.get_or_init(|| variables);
 }
 
 pub fn open(bucket: &str) -> io::Result<Arc<dyn FileSystem>> {

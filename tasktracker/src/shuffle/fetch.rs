@@ -73,12 +73,12 @@ impl Fetch<'_> {
     }
 
     async fn all_of<'h>(&self, holder: &'h Holder) -> Result<(&'h Holder, Fetched)> {
-        let credentials = match &self.site.config.jobtracker {
-            Endpoint::Remote { credentials, .. } if holder.tracker != self.site.id => credentials,
+        let credentials = match self.site.config.jobtracker.credentials() {
+            Some(credentials) if holder.tracker != self.site.id => credentials,
             _ => return Ok((holder, block_in_place(|| self.in_place(holder)))),
         };
         let address = holder.shuffle_address.clone();
-        let endpoint = Endpoint::Remote { address, credentials: credentials.clone() };
+        let endpoint = Endpoint::Remote { address, credentials };
         let path = self.dir.join(format!("fetched-{:x}", holder.tracker.0));
         let cannot_write = || format!("cannot write {}", path.display());
         let file = File::create(&path).with_context(cannot_write)?;

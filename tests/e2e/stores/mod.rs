@@ -1,7 +1,7 @@
 //! Jobs and `millrun fs` on each kind of storage.
 
 mod client_only;
-mod hdfs;
+pub mod hdfs;
 mod s3;
 mod suite;
 

@@ -4,6 +4,7 @@
 
 mod cluster;
 mod frame;
+mod glimpse;
 mod job;
 mod links;
 mod text;
@@ -14,6 +15,7 @@ use axum::Router;
 use axum::routing::get;
 
 pub use self::frame::{SERVED_POLICY, frame};
+pub use self::glimpse::glimpse;
 pub use self::job::report;
 use crate::source::Source;
 

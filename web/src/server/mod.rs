@@ -47,6 +47,14 @@ impl Server {
         Ok(Self { socket, tls, url: format!("{scheme}://{host}:{}/", bound.port()) })
     }
 
+    /// For a proxy that trusts no certificate of ours, as YARN's.
+    pub async fn bind_plain(address: &str) -> Result<Self> {
+        let socket = millrun_protocol::net::listen(address).await.context("cannot serve HTTP")?;
+        let bound = socket.local_addr()?;
+        let url = format!("http://{}:{}/", host_for_links(address, bound), bound.port());
+        Ok(Self { socket, tls: None, url })
+    }
+
     /// With a final slash, and with no token.
     pub fn url(&self) -> &str {
         &self.url
@@ -54,10 +62,13 @@ impl Server {
 
     /// Never returns. Dropping it closes every connection.
     pub async fn serve<Never>(self, site: Site, tokens: Tokens) -> Never {
-        let guarded = (site.guarded)
+        let mut guarded = (site.guarded)
             .fallback(async || (StatusCode::NOT_FOUND, "there is nothing at this address"))
-            .layer(from_fn_with_state(tokens, guard::check))
-            .layer(from_fn(pages::frame));
+            .layer(from_fn_with_state(tokens, guard::check));
+        if let Some(source) = site.glimpsed {
+            guarded = guarded.layer(from_fn_with_state(source, pages::glimpse));
+        }
+        let guarded = guarded.layer(from_fn(pages::frame));
         let routes = (Router::new().route("/health", site.health).fallback_service(guarded))
             .layer(map_response(guard::confine));
         connections::accept_all(self.socket, self.tls, routes).await

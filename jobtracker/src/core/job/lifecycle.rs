@@ -21,6 +21,13 @@ impl Job {
         }
     }
 
+    /// As [`Self::kill`].
+    pub fn fail(&mut self, reason: String, cluster: &mut Cluster) {
+        if self.ending.is_none() {
+            self.end(Ending::Fail(reason), cluster);
+        }
+    }
+
     /// Takes the steps that need no slot. Returns the report once the job has ended.
     pub fn advance(&mut self, cluster: &mut Cluster) -> Option<JobReport> {
         let last_stage = if self.reduces() > 0 { TaskKind::Reduce } else { TaskKind::Map };

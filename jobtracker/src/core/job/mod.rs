@@ -9,6 +9,7 @@
 //! of it. So they never hold slots that maps need.
 
 mod assign;
+mod backlog;
 mod lifecycle;
 mod outcomes;
 mod placement;

@@ -58,8 +58,11 @@ impl Trackers {
     /// Adds a tracker, or starts afresh on the actions for one that is known.
     pub fn introduce(&mut self, id: TrackerId, info: TrackerInfo) {
         let tracker = self.all.entry(id).or_insert_with(|| {
-            self.by_name.entry(info.name.clone()).or_default().insert(id);
-            self.by_rack.entry(info.rack.clone()).or_default().insert(id);
+            // No map is to wait for one that only sets jobs up and commits them.
+            if info.slots > 0 {
+                self.by_name.entry(info.name.clone()).or_default().insert(id);
+                self.by_rack.entry(info.rack.clone()).or_default().insert(id);
+            }
             self.lost.remove(&info.name);
             let duty = self.duties.get(&info.name).copied().unwrap_or_default();
             Tracker::new(info, duty)

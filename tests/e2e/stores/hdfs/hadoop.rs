@@ -9,8 +9,8 @@ use crate::harness::Sandbox;
 pub const HOSTS: [&str; 3] = ["127.0.0.11", "127.0.0.12", "127.0.0.13"];
 pub const BLOCK_BYTES: usize = 1 << 20;
 
-fn variable(name: &str) -> String {
-    std::env::var(name).expect("run this with scripts/interop hdfs")
+pub fn variable(name: &str) -> String {
+    std::env::var(name).expect("run this with scripts/interop")
 }
 
 /// Gives a sandbox the cluster's configuration, with small blocks, plain paths that stay local, and

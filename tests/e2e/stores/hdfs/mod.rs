@@ -1,7 +1,7 @@
 //! A real HDFS. The tests share it and harm it, so `scripts/interop hdfs` runs one at a time.
 
 mod faults;
-mod hadoop;
+pub mod hadoop;
 
 use super::suite;
 use crate::harness::{Cluster, Process, Sandbox, wait_until};
