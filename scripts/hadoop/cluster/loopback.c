@@ -1,17 +1,16 @@
-/* Preloaded into Hadoop's JVMs: a bind to every address becomes a bind to 127.0.0.1.
- * The shuffle service and MapReduce's ApplicationMaster have no setting for their address. */
+/* Preloaded into Hadoop's JVMs: a socket that is bound to every address gets only the loopback
+ * device. The shuffle service and MapReduce's ApplicationMaster have no setting for their address,
+ * and are called at their NodeManager's. */
 #include <netinet/in.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 int bind(int socket, const struct sockaddr *address, socklen_t len) {
-    struct sockaddr_in narrowed;
-    if (address->sa_family == AF_INET && len == sizeof narrowed) {
-        narrowed = *(const struct sockaddr_in *)address;
-        if (narrowed.sin_addr.s_addr == htonl(INADDR_ANY)) {
-            narrowed.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
-            address = (const struct sockaddr *)&narrowed;
-        }
+    int is_any = address->sa_family == AF_INET &&
+                 ((const struct sockaddr_in *)address)->sin_addr.s_addr == htonl(INADDR_ANY);
+    if (is_any && setsockopt(socket, SOL_SOCKET, SO_BINDTODEVICE, "lo", sizeof "lo") != 0) {
+        return -1;
     }
     return syscall(SYS_bind, socket, address, len);
 }
