@@ -109,8 +109,6 @@ impl Follower {
         let jobs = office.jobs.clone();
         let mut unfinished = jobs.query(Core::list).await;
         unfinished.retain(|job| !job.state.has_ended());
-        // The job's client may be needed for its files.
-        self.guide.point_to(Some(endpoint));
         for job in &unfinished {
             jobs.tell(match &ending {
                 Some(report) if report.state() == State::Killed => Event::Kill(job.id),
@@ -129,6 +127,8 @@ impl Follower {
         }
         let home = self.home.clone();
         blocking(move || home.remove(&home.staging(id))).await?;
+        // Not sooner, since a client that has its answer exits.
+        self.guide.point_to(Some(endpoint));
         self.is_settled.send_replace(true);
         office.unless_broken(std::future::pending()).await
     }
