@@ -79,23 +79,31 @@ def _check_counts(client: subprocess.Popen[bytes], output: Path, lines: int) -> 
         sys.exit(f"{output} is wrong")
 
 
-def _start_together(commands: dict[Path, Command]) -> dict[Path, subprocess.Popen[bytes]]:
+def _start_together(
+    commands: dict[Path, Command], prefix: Command = ()
+) -> dict[Path, subprocess.Popen[bytes]]:
     """Each command is known by its output, beside which its log goes."""
     gate, opener = os.pipe()
     clients = {}
     for output, command in commands.items():
         with output.with_suffix(".log").open("wb") as log:
-            held: Command = ["sh", "-c", 'read -r _; exec "$@"', "sh", *command, output]
+            held: Command = [*prefix, "sh", "-c", 'read -r _; exec "$@"', "sh", *command, output]
             clients[output] = subprocess.Popen(held, stdin=gate, stdout=log, stderr=log)
     os.close(gate)
     os.close(opener)
     return clients
 
 
-def _one_rush(cluster: Cluster, wordcount: Command) -> tuple[list[float], float]:
+def _pin(process: int, cores: set[int]) -> None:
+    listed = ",".join(map(str, cores))
+    run_quietly(["taskset", "--all-tasks", "--pid", "--cpu-list", listed, str(process)])
+
+
+def _one_rush(cluster: Cluster, prefix: Command, wordcount: Command) -> tuple[list[float], float]:
     viewer, folder = Viewer(cluster), Path(tempfile.mkdtemp(dir=cluster.home))
     paths = ["/", "/jobs", "/trackers", f"/job?id={viewer.newest_job()}", "/metrics"]
-    clients = _start_together({folder / str(number): wordcount for number in range(CLIENTS)})
+    outputs = [folder / str(number) for number in range(CLIENTS)]
+    clients = _start_together(dict.fromkeys(outputs, wordcount), prefix)
     start = time.perf_counter()
     times = viewer.watch(paths, lambda _: any(it.poll() is None for it in clients.values()))
     seconds = time.perf_counter() - start
@@ -110,13 +118,21 @@ def rush(cluster: Cluster, rounds: int) -> str:
     wordcount = _millrun(cluster, "example", "wordcount", source)
     run_quietly([*wordcount, cluster.home / "first"])
     rows, seconds = [], []
-    # Real clients have cores of their own. Here they take the master's, or all but one of them.
-    one_core = ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0)))]
-    for where, prefix in [("one core", one_core), ("all cores", [])]:
-        runs = [_one_rush(cluster, [*prefix, *wordcount]) for _ in range(rounds)]
+    everywhere = os.sched_getaffinity(0)
+    own = {min(everywhere)}
+    # A real master shares its cores with no client or tracker. The viewer stays with it.
+    for where, master, others in [
+        ("to a master with its own core", own, everywhere - own or own),
+        ("on the master's cores", everywhere, everywhere),
+    ]:
+        for name, daemon in cluster.daemons.items():
+            _pin(daemon.pid, master if name == MASTER else others)
+        _pin(os.getpid(), master)
+        prefix = ["taskset", "--cpu-list", ",".join(map(str, others))]
+        runs = [_one_rush(cluster, prefix, wordcount) for _ in range(rounds)]
         times = [ms for taken, _ in runs for ms in taken]
-        rows.append(_row(f"{CLIENTS} clients submit from {where}", times))
-        seconds.append(f"{statistics.median(taken for _, taken in runs):.1f} s from {where}")
+        rows.append(_row(f"{CLIENTS} clients submit {where}", times))
+        seconds.append(f"{statistics.median(taken for _, taken in runs):.1f} s")
     return "\n".join([*HEADER, *rows, "", f"- All jobs succeeded, in {' and '.join(seconds)}"])
 
 

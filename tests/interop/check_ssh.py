@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import provision
 
@@ -10,7 +11,7 @@ import provision
 def main() -> None:
     if os.geteuid() == 0:
         # Root's sshd needs it, and only its service makes it.
-        os.makedirs("/run/sshd", exist_ok=True)
+        Path("/run/sshd").mkdir(exist_ok=True)
     command = ["cargo", "test", "--locked", "--test", "e2e", "--", "--ignored", "operating::ssh::"]
     sys.exit(subprocess.call(command, cwd=provision.ROOT))
 

@@ -2,12 +2,13 @@
 
 use std::collections::VecDeque;
 use std::net::SocketAddr;
-use std::sync::Mutex;
+use std::sync::{LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use socket2::{SockRef, TcpKeepalive};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::runtime::Runtime;
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::sleep_until;
 
@@ -25,6 +26,13 @@ const BACKLOG: u32 = 4_096;
 
 /// After this, a peer whose machine has gone is probed, and soon given up.
 const KEEPALIVE: Duration = Duration::from_secs(60);
+
+/// Handshakes are costly. On threads of their own, a rush of them delays no heartbeat and no page.
+static GREETERS: LazyLock<Runtime> = LazyLock::new(|| {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    runtime.worker_threads(cores.div_ceil(8)).build().expect("a daemon can start a thread")
+});
 
 pub async fn listen(address: &str) -> std::io::Result<TcpListener> {
     let mut outcome = Err(std::io::ErrorKind::AddrNotAvailable.into());
@@ -92,11 +100,11 @@ where
             accepted = accept(&socket), if !is_full => accepted,
         };
         let greeting = tokio::time::timeout(HANDSHAKE_PATIENCE, greet(stream));
-        let greeting = greetings.spawn(async move {
+        let greeting = async move {
             let outcome = greeting.await.unwrap_or_else(|_| Err(anyhow!("it stayed silent")));
             outcome.inspect_err(|error| log_refusal(peer, error)).ok()
-        });
-        oldest_first.push_back((Instant::now(), greeting));
+        };
+        oldest_first.push_back((Instant::now(), greetings.spawn_on(greeting, GREETERS.handle())));
     }
 }
 

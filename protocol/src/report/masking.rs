@@ -4,12 +4,15 @@ use std::sync::LazyLock;
 
 use millrun::model::Settings;
 use percent_encoding::percent_decode_str;
-use regex::Regex;
+use regex::bytes::Regex;
 
 const MASK: &str = "********";
 
 const WORDS: &str = "secret|passw(or)?d|passphrase|pwd|token|credential|authorization|\
                      (access|account|api|private|encryption|license)[._-]?key";
+
+/// Every match of the patterns below has one of these. Compiling them would slow a tiny job.
+const HINTS: [&str; 8] = ["secret", "pass", "pwd", "token", "credential", "auth", "key", "@"];
 
 static SECRET_NAME: LazyLock<Regex> =
     LazyLock::new(|| pattern(&format!(r"{WORDS}|(^|[._-])(pass|auth)$")));
@@ -20,7 +23,12 @@ static SECRET_VALUE: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 fn pattern(text: &str) -> Regex {
-    Regex::new(&format!("(?i){text}")).expect("the pattern is valid")
+    Regex::new(&format!("(?i-u){text}")).expect("the pattern is valid")
+}
+
+fn matches(pattern: &LazyLock<Regex>, text: &str) -> bool {
+    let lower = text.to_ascii_lowercase();
+    HINTS.iter().any(|hint| lower.contains(hint)) && pattern.is_match(text.as_bytes())
 }
 
 pub fn masked(settings: &Settings) -> Settings {
@@ -31,7 +39,7 @@ pub fn masked(settings: &Settings) -> Settings {
             true => percent_decode_str(&value.replace('+', " ")).decode_utf8_lossy().into_owned(),
             false => value.into(),
         };
-        let is_secret = SECRET_NAME.is_match(name) || SECRET_VALUE.is_match(&value);
+        let is_secret = matches(&SECRET_NAME, name) || matches(&SECRET_VALUE, &value);
         shown.set(name, if is_secret { MASK } else { &value });
     }
     shown
@@ -43,7 +51,7 @@ pub fn mask_quoted_command(text: &mut String) {
     // A long text may have been cut before the quote's end.
     let is_closed = text.matches('`').count().is_multiple_of(2);
     let end = text.rfind('`').filter(|_| is_closed).unwrap_or(text.len());
-    if SECRET_VALUE.is_match(&text[start..end]) {
+    if matches(&SECRET_VALUE, &text[start..end]) {
         text.replace_range(start..end, MASK);
     }
 }
