@@ -18,7 +18,7 @@ use tokio::runtime::Handle;
 /// How often a JobTracker that is away is tried before a call fails: for a minute.
 const DIAL_TRIES: u32 = 300;
 
-const NO_CLIENT: &str = "this worker does not have the client's file, and the client has gone\n\
+const NO_CLIENT: &str = "the client's file has changed or is not on this worker, and the client has gone\n\
     help: keep the client running, or use storage that all machines share";
 
 /// The local file system of a job's client.

@@ -94,7 +94,7 @@ fn a_launch_script_runs_on_a_cluster_that_the_job_commands_then_ask() {
         assert!(run(&command).succeeded().stdout.contains(&expected), "{command}");
     }
     assert!(!run("mapred job -list").succeeded().stdout.contains(&job));
-    run(&format!("mapred job -set-priority {job} HIGH")).failed_saying(&["already succeeded"]);
+    run(&format!("mapred job -set-priority {job} HIGH")).failed_saying(&["already ended"]);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 # What `millrun cluster up` and `down` run on each host: sh -s -- DIR VERB [ARGUMENTS]
 set -eu
+own_umask=$(umask)
 umask 077
 mkdir -p -- "$1"
 cd -- "$1"
@@ -26,9 +27,13 @@ start() {
         exit 1
     fi
     if [ -f "$role.log" ]; then mv "$role.log" "$role.log.old"; fi
-    if [ -f "$role.toml" ]; then set -- --config "$role.toml" "$@"; fi
-    : > "$role.log"
-    MILLRUN_LOG=info setsid "$dir/millrun" "$role" "$@" < /dev/null >> "$role.log" 2>&1 &
+    # Even an empty file is named, so that one that comes later can be reloaded.
+    touch "$role.toml" "$role.log"
+    (
+        # Jobs' output is as readable as the account's other files.
+        umask "$own_umask"
+        MILLRUN_LOG=info exec setsid "$dir/millrun" "$role" --config "$role.toml" "$@"
+    ) < /dev/null >> "$role.log" 2>&1 &
     started=$!
     echo $started > "$role.pid"
     tries=300

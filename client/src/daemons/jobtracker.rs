@@ -102,6 +102,9 @@ fn read_queues(tables: Option<Value>) -> Result<BTreeMap<String, QueueRules>> {
     let known = serde_json::to_value(QueueRules::default())?;
     let known: Vec<_> = known.as_object().into_iter().flat_map(|it| it.keys().cloned()).collect();
     let read = |(name, table): (String, Table)| {
+        if let Some((child, _)) = table.iter().find(|(_, value)| value.is_table()) {
+            bail!("queues do not nest\nhelp: write [queues.\"{name}.{child}\"], with the quotes");
+        }
         let checked = table.keys().try_for_each(|key| config::check_key(key, &known));
         let rules = checked.and_then(|()| Ok(table.try_into()?));
         rules.with_context(|| format!("in [queues.{name}]")).map(|rules| (name, rules))

@@ -10,7 +10,7 @@ use clap::Args;
 use millrun_protocol::net::{Credentials, Endpoint};
 use millrun_protocol::rpc::RETRY_PAUSE;
 use millrun_tasktracker::Monitor;
-use tokio::signal::unix::SignalKind;
+use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Notify;
 
 use super::{DEFAULT_RACK, Signals, config, cores, host_name};
@@ -63,6 +63,8 @@ pub struct Arguments {
 pub async fn run(args: Vec<OsString>) -> Result<()> {
     let (arguments, _) = config::resolve::<Arguments>("tasktracker", &args, &[])?;
     let mut signals = Signals::listen()?;
+    // There is nothing to reload, and a signal meant for a JobTracker must not kill tasks.
+    let _ignored = signal(SignalKind::hangup())?;
     let address = master::check_address(arguments.jobtracker)?;
     tokio::select! {
         () = await_file(&arguments.secret_file) => {}

@@ -70,7 +70,7 @@ impl Core {
 
     fn why_inactive(&self, job: JobId) -> Option<String> {
         match self.history.get(&job) {
-            Some(report) => Some(format!("{job} has already {}", report.job.state)),
+            Some(report) => Some(format!("{job} has already ended, as {}", report.job.state)),
             None => (!self.is_active(job)).then(|| format!("the JobTracker knows no {job}")),
         }
     }

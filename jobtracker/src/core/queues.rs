@@ -17,6 +17,7 @@ use super::rules::{DEFAULT_QUEUE, Rules};
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Need {
     pub priority: Priority,
+    /// Its tasks or, if that is more, the slots whose share of the memory they take.
     pub slots: u32,
     /// From its first map or reduce on, it counts against the limits on running jobs.
     pub has_started: bool,

@@ -4,7 +4,7 @@ use millrun::model::JobId;
 use millrun_protocol::heartbeat::TrackerId;
 
 use super::Core;
-use super::job::{Answer, Job};
+use super::job::Answer;
 
 impl Core {
     pub(super) fn schedule(&mut self) {
@@ -23,7 +23,7 @@ impl Core {
 
     /// Tells the queues what a job holds and wants now.
     pub(super) fn note_need(&mut self, job: JobId) {
-        let need = self.jobs.get(&job).map(Job::need);
+        let need = self.jobs.get(&job).map(|job| job.need(&self.cluster.trackers));
         let lifts_limit = self.queues.update(job, need, self.cluster.trackers.slots());
         let was_saving = self.saving_memory.remove(&job);
         self.cluster.has_new_work |= lifts_limit || was_saving;

@@ -49,3 +49,18 @@ fn an_excluded_trackers_work_runs_again_and_it_stays_out_after_a_restart() {
     sim.command(Command::SetDuty("ash".into(), Duty::Working));
     assert_eq!(sim.run_to_end(job), Succeeded);
 }
+
+#[test]
+fn the_last_tracker_finishes_the_jobs_that_it_has_output_of_and_starts_no_other() {
+    for reduces in [0, 2] {
+        let mut sim = Sim::with_trackers(&["ash"]);
+        let job = sim.submit(maps(1 + reduces).reduces(reduces));
+        sim.run_until_launched(job.task(Map, 0), 1);
+        let later = sim.submit(maps(1));
+        sim.command(Command::SetDuty("ash".into(), Duty::Draining));
+        assert_eq!(sim.run_to_end(job), Succeeded);
+        sim.advance(5_000);
+        assert_eq!(state_of_ash(&sim), TrackerState::Drained);
+        assert!(sim.trackers_that_ran(later.task(Map, 0)).is_empty());
+    }
+}

@@ -183,3 +183,42 @@ fn a_failed_task_is_retried_on_the_only_tracker_that_it_fits() {
     sim.run_to_end(job);
     assert_eq!(sim.trackers_that_ran(job.task(Map, 0)), ["birch"; 4]);
 }
+
+#[test]
+fn a_share_counts_memory_as_well_as_slots() {
+    let mut sim = Sim::with_trackers(&["ash//4/2000", "birch//4/2000"]);
+    sim.configure(r#"{"adhoc": {"maximum_share": 25}}"#);
+    let large = sim.submit(long_job_in("adhoc").set(settings::MAP_MEMORY_MB, 1_900));
+    let other = sim.submit(maps(2_000));
+    assert_eq!(slots(&mut sim, [large, other]), [1, 4]);
+}
+
+#[test]
+fn a_large_task_holds_only_one_tracker_and_the_jobs_behind_it_are_told() {
+    let mut sim = Sim::with_trackers(&["ash//4/2000", "birch//4/2000"]);
+    let stuck = sim.submit(maps(2).set(settings::MAP_SPECULATIVE, false));
+    (0..2).for_each(|map| sim.hold(stuck.task(Map, map)));
+    sim.advance(1_000);
+    sim.submit(maps(1).set(settings::MAP_MEMORY_MB, 1_900));
+    sim.advance(1_000);
+    let small = sim.submit(maps(2));
+    assert_eq!(sim.run_to_end(small), Succeeded);
+
+    sim.submit(maps(2).set(settings::MAP_MEMORY_MB, 1_900));
+    sim.advance(1_000);
+    let behind = sim.submit(maps(1));
+    sim.advance(1_000);
+    assert!(reason(&sim, behind).contains("kept for job_"));
+}
+
+#[test]
+fn memory_that_comes_free_goes_to_the_higher_priority() {
+    let mut sim = Sim::with_trackers(&["ash//8/1000"]);
+    let job = |mb, priority| {
+        maps(2_000).set(settings::MAP_MEMORY_MB, mb).set(settings::JOB_PRIORITY, priority)
+    };
+    let low = sim.submit(job(200, "VERY_LOW"));
+    sim.advance(3_000);
+    let high = sim.submit(job(450, "VERY_HIGH"));
+    assert_eq!(slots(&mut sim, [high, low]), [2, 0]);
+}

@@ -32,7 +32,7 @@ pub struct Totals {
     pub trackers_lost: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum TrackerState {
     Healthy,
@@ -45,10 +45,11 @@ pub enum TrackerState {
     Drained,
     Excluded,
     /// It has gone, or its connection has.
+    #[default]
     Lost,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct TrackerStatus {
     pub name: String,
     pub rack: String,

@@ -11,15 +11,20 @@ const MASK: &str = "********";
 const WORDS: &str = "secret|passw(or)?d|passphrase|pwd|token|credential|authorization|\
                      (access|account|api|private|encryption|license)[._-]?key";
 
+/// These mean a secret only at the end of a name, as in `DB_PASS` and `stripe.key`.
+const ENDINGS: &str = "pass|auth|key";
+
 /// Every match of the patterns below has one of these. Compiling them would slow a tiny job.
 const HINTS: [&str; 8] = ["secret", "pass", "pwd", "token", "credential", "auth", "key", "@"];
 
 static SECRET_NAME: LazyLock<Regex> =
-    LazyLock::new(|| pattern(&format!(r"{WORDS}|(^|[._-])(pass|auth)$")));
+    LazyLock::new(|| pattern(&format!(r"{WORDS}|[._-]({ENDINGS})$|^(pass|auth)$")));
 
 /// A variable, a URL or a command line that holds one.
 static SECRET_VALUE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(&format!(r#"({WORDS})[\w.-]*["']?\s*[=:]|-({WORDS})\s|://[^/@\s]*:[^/@\s]*@"#))
+    let assignment = format!(r#"(({WORDS})[\w.-]*|[a-z0-9]_({ENDINGS}))["']?\s*[=:]"#);
+    let option = format!(r"(^|\s)-[\w-]*({WORDS}|pass)[\s=]");
+    pattern(&format!(r"{assignment}|{option}|://[^/@\s]*:[^/@\s]*@"))
 });
 
 fn pattern(text: &str) -> Regex {
@@ -67,6 +72,10 @@ mod tests {
             ("my.api_key", "hunter2", true),
             ("ssl.keystore.pass", "hunter2", true),
             ("mapreduce.map.env", "A=1,GITHUB_TOKEN=hunter2", true),
+            ("stripe.key", "hunter2", true),
+            ("mapreduce.map.env", "DB_PASS=hunter2", true),
+            ("stream.map.streamprocessor", "load --db_password hunter2", true),
+            ("stream.map.streamprocessor", "sort --key=2", false),
             ("db.url", "postgres://app:hunter2@db/sales", true),
             ("stream.map.streamprocessor", "load.py%20--password%20hunter2", true),
             ("stream.map.streamprocessor", "python3 tokenize.py", false),

@@ -20,7 +20,8 @@ fn a_flag_beats_a_variable_which_beats_the_file() {
 #[test]
 fn a_bad_file_is_refused_with_its_cause() {
     let sandbox = Sandbox::new();
-    let cases: [(&str, &[&str]); 9] = [
+    let cases: [(&str, &[&str]); 10] = [
+        ("[queues.a.b]", &["[queues.\"a.b\"]"]),
         (
             "tracker_expiri = 9",
             &["bad.toml", "no key \"tracker_expiri\"", "mean \"tracker_expiry\""],

@@ -189,6 +189,18 @@ fn secrets_are_in_no_tasks_environment_and_are_masked_for_viewers() {
 }
 
 #[test]
+fn a_secret_in_a_failing_command_reaches_no_log_and_no_report() {
+    let sandbox = with_input();
+    let cluster = Cluster::start(&sandbox, &["ash"]);
+    let mut submit = cluster.millrun("streaming -input in/0 -output out");
+    let job = Process::start(submit.args(["-mapper", "false --db_password hunter2"])).wait().job_id();
+    let history = cluster.run(&format!("job history {job}")).succeeded().stdout;
+    for text in [history, cluster.jobtracker.stderr()] {
+        assert!(text.contains("********") && !text.contains("hunter2"), "{text}");
+    }
+}
+
+#[test]
 fn state_and_work_are_private_even_in_directories_that_were_not() {
     let sandbox = with_input();
     sandbox.shell("mkdir -m 755 master ash");

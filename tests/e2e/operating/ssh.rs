@@ -82,6 +82,7 @@ fn a_cluster_goes_up_and_down_over_ssh() {
     );
     client("example sort in out");
     sandbox.assert_lines("out", "cat in/*");
+    assert_eq!(sandbox.shell("find out -type f ! -perm -044"), b"", "colleagues can read it");
     assert_eq!(sandbox.shell("find state it*remote -name secret -perm 600 | wc -l"), b"4\n");
 
     sandbox.run(&format!("cluster down {} --state state", HOSTS[1])).succeeded();

@@ -32,6 +32,21 @@ fn sigterm_lets_a_tracker_finish_its_task_and_serve_its_output() {
 }
 
 #[test]
+fn a_clusters_only_tracker_finishes_its_job_before_it_stops() {
+    let sandbox = with_input();
+    let (mut cluster, gates) = (Cluster::start(&sandbox, &["ash"]), Gates::new(&sandbox));
+    gates.hold("m0");
+    let mut client = cluster.start_client(&format!("{JOB} out"));
+    gates.started("m0.0");
+    [Signal::HUP, Signal::TERM].into_iter().for_each(|it| cluster.trackers["ash"].signal(it));
+    wait_for_states(&cluster, &["draining"]);
+    gates.release("m0");
+    cluster.trackers.remove("ash").unwrap().wait().succeeded();
+    client.wait().succeeded();
+    sandbox.assert_lines("out", INDEX_BY_AWK);
+}
+
+#[test]
 fn a_second_signal_or_the_timeout_ends_a_drain() {
     for options in ["ash", "ash --drain-timeout 1"] {
         let sandbox = with_input();

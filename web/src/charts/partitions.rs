@@ -65,7 +65,7 @@ impl Partitions {
             count: reduces.len(),
             median_bytes,
             largest_bytes,
-            records: reduces.iter().map(|reduce| reduce.input_records).sum(),
+            records: reduces.iter().map(|reduce| reduce.input_records).fold(0, u64::saturating_add),
             per_bar,
             bars: bars.collect(),
             hot_keys: hottest(&reduces),

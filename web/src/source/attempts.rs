@@ -11,7 +11,7 @@ use tokio::sync::OnceCell;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Source, masked, not_found, unavailable};
+use super::{Source, not_found, unavailable};
 use crate::Refusal;
 
 /// A job that nobody has looked at for this long is forgotten.
@@ -106,7 +106,6 @@ impl KeptJob {
 }
 
 impl Source {
-    /// With secrets masked.
     pub async fn settings(&self, job: JobId) -> Result<Arc<Settings>, Refusal> {
         let fetch = async || {
             let settings =
@@ -154,7 +153,7 @@ impl Source {
             if page.ended.is_empty() {
                 return Ok(());
             }
-            kept.append(masked(page.ended));
+            kept.append(page.ended);
             *next_offset = page.next_offset;
         }
     }

@@ -11,7 +11,7 @@ use millrun::model::{AttemptId, JobId};
 use millrun_protocol::command::Command;
 use millrun_protocol::net::Endpoint;
 use millrun_protocol::report::{
-    AttemptLog, AttemptRecord, ClusterStatus, JobReport, JobSummary, mask_quoted_command,
+    AttemptLog, AttemptRecord, ClusterStatus, JobReport, JobSummary,
 };
 use millrun_protocol::rpc::{Context, JobTrackerClient, Link, RpcError};
 use tokio::sync::Mutex;
@@ -71,18 +71,14 @@ impl Source {
     pub async fn job(&self, job: JobId) -> Result<JobReport, Refusal> {
         let report = self
             .call(async |client, context| client.job_report(context, job, Duration::ZERO).await);
-        let mut report = report.await?.ok_or_else(|| {
+        report.await?.ok_or_else(|| {
             not_found(format!("there is no {job}\nhelp: old jobs leave the history in time"))
-        })?;
-        let failures = report.failures.iter_mut().flat_map(|it| [&mut it.message, &mut it.status]);
-        failures.chain(&mut report.reason).for_each(mask_quoted_command);
-        Ok(report)
+        })
     }
 
     async fn running_attempts(&self, job: JobId) -> Result<Vec<AttemptRecord>, Refusal> {
         self.call(async |client, context| client.running_attempts(context, job).await)
             .await
-            .map(masked)
     }
 
     pub async fn log(&self, attempt: AttemptId) -> Result<Option<AttemptLog>, Refusal> {
@@ -124,12 +120,6 @@ impl Source {
         let verdict = self.call(async |client, context| client.command(context, command).await);
         verdict.await?.map_err(|reason| (StatusCode::CONFLICT, reason))
     }
-}
-
-/// A viewer lacks the cluster secret, and must not learn a job's own from how it is going.
-fn masked(mut records: Vec<AttemptRecord>) -> Vec<AttemptRecord> {
-    records.iter_mut().for_each(|record| mask_quoted_command(&mut record.note));
-    records
 }
 
 fn unavailable(cause: impl ToString) -> Refusal {

@@ -44,15 +44,15 @@ impl Job {
     pub fn offer_slot(&mut self, tracker: TrackerId, cluster: &mut Cluster) -> Option<Answer> {
         let kind = self.demand()?;
         let (offering, task_mb) = (&cluster.trackers[tracker], self.task_mb(kind));
-        if !offering.can_ever_fit(task_mb)
+        // With no other tracker, a draining one could never get rid of the output that it holds.
+        if !(offering.is_usable() || self.has_output_on(tracker))
+            || !offering.can_ever_fit(task_mb)
             || avoids(&self.shunned, &[], task_mb, tracker, &cluster.trackers)
         {
             return None;
         }
         if !offering.can_fit(task_mb) {
-            // The end of one of its own tasks there will free enough.
-            let is_there = self.members.get(&tracker).is_some_and(|it| !it.attempts.is_empty());
-            return (!is_there).then_some(Answer::Saved);
+            return self.save(kind, tracker, &cluster.trackers).then_some(Answer::Saved);
         }
         let index = match kind {
             TaskKind::Map => self.pick_map(tracker, cluster),
@@ -61,7 +61,28 @@ impl Job {
         };
         index.inspect(|&index| self.launch(self.id().task(kind, index), tracker, cluster));
         self.last_demand = self.demand();
-        index.map(|_| Answer::Taken)
+        index.map(|_| {
+            self.saved.remove(&tracker);
+            Answer::Taken
+        })
+    }
+
+    /// Returns whether `tracker` is to be kept until one of the job's tasks fits on it.
+    fn save(&mut self, kind: TaskKind, tracker: TrackerId, trackers: &Trackers) -> bool {
+        let own = self.members.get(&tracker).map_or(0, |member| member.attempts.len()) as u64;
+        if own > 0 && (own + 1) * self.task_mb(kind) > trackers[tracker].info.memory_mb {
+            self.saved.remove(&tracker);
+            return false;
+        }
+        self.saved.retain(|&saved| trackers.is_usable(saved));
+        let waiting = self.tasks[kind].pending.len();
+        while self.saved.len() > waiting {
+            self.saved.pop_last();
+        }
+        if self.saved.len() < waiting {
+            self.saved.insert(tracker);
+        }
+        self.saved.contains(&tracker)
     }
 
     /// Whether the job's next task has the memory to start on `tracker`.

@@ -3,7 +3,7 @@
 use millrun::model::{AttemptId, TaskId, TaskKind};
 use millrun::runner::protocol::Progress;
 use millrun_protocol::heartbeat::{AttemptEnd, Outcome, Success, TrackerId};
-use millrun_protocol::report::AttemptFailure;
+use millrun_protocol::report::{AttemptFailure, mask_quoted_command};
 
 use super::assign::ATTEMPTS_PER_GENERATION;
 use super::tasks::{ABORT, Status, Winner};
@@ -19,14 +19,19 @@ const TAIL_BYTES: usize = 4 << 10;
 const MAX_TIMES_UNFETCHABLE: u32 = 10;
 
 impl Job {
-    pub fn on_progress(&mut self, id: AttemptId, progress: Progress) {
+    pub fn on_progress(&mut self, id: AttemptId, mut progress: Progress) {
+        mask_quoted_command(&mut progress.status);
         if let Some(attempt) = self.running.get_mut(&id) {
             attempt.progress = progress;
         }
     }
 
     pub fn on_attempt_end(&mut self, end: AttemptEnd, cluster: &mut Cluster) {
-        let AttemptEnd { attempt: id, outcome, log } = end;
+        let AttemptEnd { attempt: id, mut outcome, log } = end;
+        if let Outcome::Failed { message, status } = &mut outcome {
+            // From here they reach logs, history and viewers.
+            [message, status].into_iter().for_each(mask_quoted_command);
+        }
         // Reports come late and come twice; only a running attempt counts.
         let Some(attempt) = self.release(id, cluster) else { return };
         cluster.effects.push(Effect::Record(attempt.record_of(id, &outcome, cluster)));

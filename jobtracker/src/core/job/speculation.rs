@@ -43,6 +43,7 @@ impl Job {
         let allowed = usize::max(attempts / 10, 4).saturating_sub(paired / 2).min(room as usize);
         for (_, task, slow) in stragglers.into_iter().take(allowed) {
             let other = (cluster.trackers.with_free_slots())
+                .filter(|&tracker| cluster.trackers[tracker].is_usable())
                 .filter(|&tracker| cluster.trackers[tracker].can_fit(self.task_mb(kind)))
                 .find(|&tracker| tracker != slow && !self.avoids(task, tracker, cluster));
             if let Some(tracker) = other {

@@ -51,10 +51,14 @@ impl Job {
 
     /// Whether the job would lose work with the tracker.
     pub fn needs(&self, tracker: TrackerId) -> bool {
-        self.members.get(&tracker).is_some_and(|member| {
-            let is_read = self.reduces() > 0 && self.ending.is_none();
-            !member.attempts.is_empty() || is_read && !member.held.is_empty()
-        })
+        self.has_output_on(tracker)
+            || self.members.get(&tracker).is_some_and(|member| !member.attempts.is_empty())
+    }
+
+    /// Of maps, for reduces that may still read it.
+    pub(super) fn has_output_on(&self, tracker: TrackerId) -> bool {
+        let is_read = self.reduces() > 0 && self.ending.is_none();
+        is_read && self.members.get(&tracker).is_some_and(|member| !member.held.is_empty())
     }
 
     /// Those that run any of the job's attempts, or only `attempt`.

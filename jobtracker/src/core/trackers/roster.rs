@@ -1,6 +1,6 @@
 //! The trackers as an operator sees and directs them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use millrun::model::JobId;
 use millrun_protocol::command::Duty;
@@ -40,7 +40,15 @@ impl Trackers {
             let is_needed = tracker.jobs.iter().any(|&job| is_needed(id, job));
             tracker.status(is_needed, self.blacklisted.contains(&id))
         });
-        let mut all: Vec<_> = present.chain(self.lost.values().cloned()).collect();
+        let is_absent = |name: &&String| !self.by_name.contains_key(*name);
+        let absent: BTreeSet<_> = self.lost.keys().chain(self.duties.keys()).filter(is_absent).collect();
+        let absent = absent.into_iter().map(|name| {
+            let mut status = self.lost.get(name).cloned().unwrap_or_default();
+            let duty = self.duties.get(name).map(|duty| format!("it is still {duty:?}").to_lowercase());
+            status.note = status.note.into_iter().chain(duty).reduce(|one, other| one + "; " + &other);
+            TrackerStatus { name: name.clone(), ..status }
+        });
+        let mut all: Vec<_> = present.chain(absent).collect();
         all.sort_by(|one, other| one.name.cmp(&other.name));
         all
     }

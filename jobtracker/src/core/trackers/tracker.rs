@@ -67,8 +67,13 @@ impl Tracker {
         self.duty
     }
 
-    pub(super) fn is_usable(&self) -> bool {
-        self.is_connected && self.duty == Duty::Working && self.condition == Condition::default()
+    pub fn is_usable(&self) -> bool {
+        self.is_able() && self.duty == Duty::Working && !self.is_leaving()
+    }
+
+    /// Usable, or kept from tasks only because it is draining.
+    pub(super) fn is_able(&self) -> bool {
+        self.is_connected && self.duty != Duty::Excluded && self.condition.sickness.is_none()
     }
 
     /// The most memory that one task may ask for.
