@@ -57,8 +57,12 @@ impl Mirror {
         let owner = numbers_in(history)?.pop().with_context(|| format!("{history} is empty"))?;
         ensure!(owner <= epoch, "a newer ApplicationMaster has taken over");
         if owner < epoch {
-            (system.rename(history.join(owner.to_string()).path(), remote.path(), false))
-                .with_context(|| format!("cannot take {history} over"))?;
+            let renamed =
+                system.rename(history.join(owner.to_string()).path(), remote.path(), false);
+            // Two clients of an application that has ended have the same epoch.
+            if renamed.is_err() && numbers_in(history)?.pop() != Some(epoch) {
+                renamed.with_context(|| format!("cannot take {history} over"))?;
+            }
         }
         files::create_private_dir(dir)?;
         let segments = numbers_in(&remote)?;

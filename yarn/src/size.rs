@@ -43,10 +43,6 @@ impl Resource {
         Self { memory_mb: self.memory_mb.max(other.memory_mb), cores: self.cores.max(other.cores) }
     }
 
-    pub fn covers(self, other: Self) -> bool {
-        self.covering(other) == self
-    }
-
     /// `settings` are those that give the memory, and the cores.
     pub fn check_within(self, largest: Self, who: &str, settings: [&str; 2]) -> Result<()> {
         let amounts = [

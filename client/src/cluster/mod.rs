@@ -67,7 +67,8 @@ pub async fn run(Arguments { verb, options }: Arguments) -> Result<()> {
         Verb::Reload => {
             let link = options.connect().await?.link;
             link.call(|client, context| client.reload(context)).await?.map_err(Error::msg)?;
-            options.confirm("Reloaded the queues, max_jobs and history_*; other keys need a restart")
+            options
+                .confirm("Reloaded the queues, max_jobs and history_*; other keys need a restart")
         }
         Verb::Up(arguments) => fleet::up(arguments, &options).await,
         Verb::Down(arguments) => fleet::down(arguments, &options).await,

@@ -153,11 +153,16 @@ async fn list(options: &Options, is_wanted: impl Fn(&JobSummary) -> bool) -> Res
 /// Returns the job's last report. It may have ended otherwise first.
 pub async fn kill(link: &Link, job: JobId) -> Result<JobReport> {
     link.call(|client, context| client.kill_job(context, job)).await?;
+    let mut has_explained = false;
     loop {
         let report = link.call(|client, context| client.job_report(context, job, MAX_HOLD));
         let report = known(job, report.await?)?;
         if report.job.state.has_ended() {
             return Ok(report);
+        }
+        if let Some(reason) = report.reason.filter(|_| !std::mem::replace(&mut has_explained, true))
+        {
+            say!("warning: {job} waits to commit or remove its output: {}", printable(&reason));
         }
     }
 }

@@ -143,7 +143,10 @@ impl Session {
             if let Some(yarn) = &self.yarn {
                 self.interruptions.guard(yarn.await_history()).await.unwrap_or_default();
             }
-            report.write(self.endpoint.clone(), &jobs).await;
+            // An application that YARN has refused has no JobTracker to ask.
+            if self.yarn.as_ref().is_none_or(|yarn| yarn.application.is_settled()) {
+                report.write(self.endpoint.clone(), &jobs).await;
+            }
         }
 
         if let Some(yarn) = self.yarn.as_ref().filter(|_| self.running.borrow().is_empty()) {

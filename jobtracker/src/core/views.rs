@@ -62,7 +62,7 @@ impl Core {
     /// Why a job has nothing running.
     fn obstacle(&self, job: &Job) -> Option<String> {
         let trackers = &self.cluster.trackers;
-        let need = job.need();
+        let need = job.need(trackers);
         if need.slots > 0 {
             return None;
         } else if self.is_elastic {
@@ -76,7 +76,11 @@ impl Core {
                 (!trackers.with_free_slots().any(|it| job.fits_now(it, trackers)))
                     .then(|| "other jobs hold the memory that its next task needs".into())
             };
-            limit.or(rivals).or_else(memory).filter(|_| need.wants_slot)
+            let kept = || {
+                let keeper = self.saving_memory.iter().find(|&&other| other != job.id())?;
+                Some(format!("free slots are kept for {keeper}, whose tasks need more memory"))
+            };
+            limit.or(rivals).or_else(memory).or_else(kept).filter(|_| need.wants_slot)
         })
     }
 }

@@ -193,7 +193,8 @@ fn a_secret_in_a_failing_command_reaches_no_log_and_no_report() {
     let sandbox = with_input();
     let cluster = Cluster::start(&sandbox, &["ash"]);
     let mut submit = cluster.millrun("streaming -input in/0 -output out");
-    let job = Process::start(submit.args(["-mapper", "false --db_password hunter2"])).wait().job_id();
+    let job =
+        Process::start(submit.args(["-mapper", "false --db_password hunter2"])).wait().job_id();
     let history = cluster.run(&format!("job history {job}")).succeeded().stdout;
     for text in [history, cluster.jobtracker.stderr()] {
         assert!(text.contains("********") && !text.contains("hunter2"), "{text}");

@@ -44,7 +44,7 @@ fn what_the_cluster_cannot_give_is_refused_at_once() {
         ("yarn.app.mapreduce.am.resource.mb=99999", "ApplicationMaster", "help: lower yarn.app"),
     ];
     for (setting, cause, help) in cases {
-        yarn.start_words(&format!("-jt yarn -D {setting}"), "out")
+        yarn.start_words(&format!("-jt yarn -D {setting} --report page"), "out")
             .wait()
             .failed_saying(&[cause, help]);
     }

@@ -37,7 +37,7 @@ fn a_rust_bundle_writes_the_same_bytes_as_embedded() {
     let splits = "-D mapreduce.input.fileinputformat.split.maxsize=400000";
     let job = format!("submit job.zip {} {splits} index {there}/in {there}", yarn.shape());
     let on_yarn = "-D mapreduce.framework.name=yarn -D mapreduce.job.priority=HIGH \
-                   -D mapreduce.job.queuename=other";
+                   -D mapreduce.job.queuename=other -D mapreduce.map.cpu.vcores=2";
     let report = spread(&yarn, || sandbox.start(&format!("{job}/out {on_yarn}"))).report();
     let shown = ["name", "queue", "priority", "applicationType"].map(|it| report[it].to_string());
     assert_eq!(shown.join(" "), r#""indexer" "root.other" 4 "MILLRUN""#);

@@ -10,9 +10,7 @@ use axum::http::StatusCode;
 use millrun::model::{AttemptId, JobId};
 use millrun_protocol::command::Command;
 use millrun_protocol::net::Endpoint;
-use millrun_protocol::report::{
-    AttemptLog, AttemptRecord, ClusterStatus, JobReport, JobSummary,
-};
+use millrun_protocol::report::{AttemptLog, AttemptRecord, ClusterStatus, JobReport, JobSummary};
 use millrun_protocol::rpc::{Context, JobTrackerClient, Link, RpcError};
 use tokio::sync::Mutex;
 
@@ -77,8 +75,7 @@ impl Source {
     }
 
     async fn running_attempts(&self, job: JobId) -> Result<Vec<AttemptRecord>, Refusal> {
-        self.call(async |client, context| client.running_attempts(context, job).await)
-            .await
+        self.call(async |client, context| client.running_attempts(context, job).await).await
     }
 
     pub async fn log(&self, attempt: AttemptId) -> Result<Option<AttemptLog>, Refusal> {

@@ -163,7 +163,11 @@ impl Application {
         let mut resource_manager = self.cluster.resource_manager()?;
         // By its own hand if possible, since a job that has begun to commit must succeed.
         let gently = async {
-            self.announce(Finale::Killed).await?;
+            // If its last job commits after all, the application has succeeded.
+            let (home, id) = (self.cluster.home.clone(), self.id);
+            if blocking(move || home.read::<Finale>(id, FINALE)).await?.is_none() {
+                self.announce(Finale::Killed).await?;
+            }
             let link = Link::open(&self.endpoint).await?;
             for job in link.call(|client, context| client.list_jobs(context)).await? {
                 link.call(|client, context| client.kill_job(context, job.id)).await?;
@@ -176,6 +180,14 @@ impl Application {
         }
         resource_manager.kill(self.id, "killed by millrun").await?;
         self.settle().await;
+        if self.is_settled() {
+            // YARN does not know of a commit that was completed after it had killed the master.
+            let link = Link::open(&self.endpoint).await?;
+            let jobs = link.call(|client, context| client.list_jobs(context)).await?;
+            if jobs.iter().map(|job| job.state == JobState::Succeeded).min() == Some(true) {
+                return Ok(None);
+            }
+        }
         let ended = alive.and(resource_manager.report(self.id).await?);
         Ok(ended.as_ref().map(summary).filter(|job| job.state == JobState::Killed))
     }

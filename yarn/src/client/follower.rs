@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use millrun_jobtracker::core::{Core, Event};
 use millrun_protocol::blocking;
-use millrun_protocol::net::{Credentials, Endpoint, Guide, Listener};
+use millrun_protocol::net::{Credentials, Endpoint, Guide, Listener, Purpose};
 use millrun_remote::hadoop;
 use tempfile::TempDir;
 use tokio::sync::watch;
@@ -37,6 +37,12 @@ pub struct Follower {
     pub scratch: Arc<OnceLock<TempDir>>,
 }
 
+#[derive(Default)]
+struct Silence {
+    since: Option<Instant>,
+    is_explained: bool,
+}
+
 impl Follower {
     pub async fn run(mut self) {
         let Err(error) = match self.follow_masters().await {
@@ -50,6 +56,7 @@ impl Follower {
     /// Returns the last report, unless the ResourceManager has forgotten the application.
     async fn follow_masters(&mut self) -> Result<Option<Report>> {
         let (mut since, mut has_explained, mut attempt) = (Instant::now(), false, None);
+        let mut silence = Silence::default();
         loop {
             let report = match self.resource_manager.report(self.id).await? {
                 Some(report) if !report.has_ended() => report,
@@ -61,8 +68,9 @@ impl Follower {
                         format!("YARN has restarted the ApplicationMaster, on {}", report.host);
                     (self.listeners.say)(&line);
                 }
-                self.guide.point_to(Some(endpoint));
+                self.guide.point_to(Some(endpoint.clone()));
                 self.guide.missed().await;
+                self.probe(&endpoint, &mut silence).await;
                 (since, has_explained) = (Instant::now(), false);
                 continue;
             }
@@ -73,6 +81,22 @@ impl Follower {
             let pause =
                 (since.elapsed() / 30).clamp(Duration::from_millis(20), Duration::from_secs(2));
             tokio::time::sleep(pause).await;
+        }
+    }
+
+    /// Explains a master that YARN calls alive and that stays out of reach, and slows the retries.
+    async fn probe(&self, master: &Endpoint, silence: &mut Silence) {
+        let Err(error) = master.open(Purpose::Control).await else {
+            return *silence = Silence::default();
+        };
+        if silence.since.get_or_insert_with(Instant::now).elapsed() > QUIET_WAIT {
+            if !std::mem::replace(&mut silence.is_explained, true) {
+                (self.listeners.say)(&format!(
+                    "warning: the ApplicationMaster does not answer: {error}\n\
+                     help: a client must reach any port of the cluster's nodes"
+                ));
+            }
+            tokio::time::sleep(Duration::from_secs(1)).await;
         }
     }
 

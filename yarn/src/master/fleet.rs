@@ -111,7 +111,8 @@ impl Fleet {
         for need in needs {
             let mut left = need.tasks;
             let mut fits = |size: Resource| {
-                let fits = left > 0 && size.covers(need.size);
+                // A scheduler that counts only memory says that each container has one core.
+                let fits = left > 0 && size.memory_mb >= need.size.memory_mb;
                 left -= u32::from(fits);
                 fits
             };
@@ -170,8 +171,10 @@ impl Fleet {
 
     fn note_failed_start(&mut self, id: ContainerId, host: &str, cause: &str) {
         *self.failed_starts.entry(host.into()).or_default() += 1;
-        let has_workers = self.members.values().any(|member| member.phase == Phase::Joined);
-        if !has_workers && self.failed_starts.values().sum::<u32>() >= MAX_FAILED_STARTS {
+        let has_hope = self.members.values().any(|member| {
+            member.phase == Phase::Joined || !self.failed_starts.contains_key(&member.host)
+        });
+        if !has_hope && self.failed_starts.values().sum::<u32>() >= MAX_FAILED_STARTS {
             self.fault = Some(format!(
                 "no container starts; the last was {id} on {host}: {cause}\n\
                  help: see `yarn logs -applicationId {}`",

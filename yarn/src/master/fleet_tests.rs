@@ -106,3 +106,19 @@ fn pre_emption_is_free_but_containers_that_never_start_end_the_application() {
     assert_eq!(story.fleet.shunned_hosts(2), ["ash"]);
     assert!(story.fleet.fault.unwrap().starts_with("no container starts"));
 }
+
+#[test]
+fn a_bad_node_ends_nothing_while_another_is_still_starting_its_container() {
+    let mut story = Story::new();
+    story.fleet.add(story.now, id(100), "birch".into(), SIZE, Phase::Granted);
+    story.plan(1, &[]);
+    for number in 0..2 * u64::from(MAX_FAILED_STARTS) {
+        story.fleet.add(story.now, id(number), "ash".into(), SIZE, Phase::Starting);
+        story.fleet.on_ended(&ContainerEnd {
+            id: id(number),
+            exit_status: 127,
+            ..Default::default()
+        });
+    }
+    assert_eq!(story.fleet.fault, None);
+}

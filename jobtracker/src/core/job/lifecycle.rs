@@ -36,7 +36,10 @@ impl Job {
         }
         let (chore, step) = self.chore();
         if self.tasks.status(chore) == Status::Pending {
-            let tracker = cluster.trackers.usable().find(|&it| !self.avoids(chore, it, cluster));
+            // A job that has only its end left does not wait for a tracker that is not draining.
+            let draining = cluster.trackers.last_resorts().filter(|_| self.ending.is_some());
+            let tracker = (cluster.trackers.usable().chain(draining))
+                .find(|&it| !self.avoids(chore, it, cluster));
             if let Some(tracker) = tracker {
                 let (destination, staging_dir) =
                     (self.brief().destination(), self.brief().staging_dir());

@@ -37,6 +37,7 @@ use self::tally::Tally;
 use self::tasks::{Status, Tasks};
 use super::cluster::Cluster;
 use super::queues::Need;
+use super::trackers::Trackers;
 use super::{Effect, Ending, Entry, Time};
 
 const NOT_NEEDED: &str = "its result was no longer needed";
@@ -53,8 +54,11 @@ pub struct Job {
     ending: Option<Ending>,
     tasks: Tasks,
     running: BTreeMap<AttemptId, Attempt>,
-    /// How many of those hold a slot.
+    /// How many of those hold a slot, and the memory that is set aside for them.
     slots: u32,
+    reserved_mb: u64,
+    /// Trackers that are kept from later jobs until a task of this one fits.
+    saved: BTreeSet<TrackerId>,
     members: BTreeMap<TrackerId, Member>,
     /// Members on which too many attempts have failed.
     shunned: BTreeSet<TrackerId>,
@@ -112,6 +116,8 @@ impl Job {
             tasks: Tasks::new(spec.splits.len(), spec.brief.context.reduces as usize),
             running: BTreeMap::new(),
             slots: 0,
+            reserved_mb: 0,
+            saved: BTreeSet::new(),
             members: BTreeMap::new(),
             shunned: BTreeSet::new(),
             placement: Placement::default(),
@@ -141,8 +147,9 @@ impl Job {
         &self.spec.user
     }
 
-    pub fn need(&self) -> Need {
-        let (priority, slots, wants_slot) = (self.priority, self.slots, self.demand().is_some());
+    pub fn need(&self, trackers: &Trackers) -> Need {
+        let (priority, wants_slot) = (self.priority, self.demand().is_some());
+        let slots = self.slots.max(trackers.slots_worth(self.reserved_mb));
         Need { priority, slots, has_started: self.has_started(), wants_slot }
     }
 
@@ -204,6 +211,7 @@ impl Job {
         self.running.insert(id, attempt);
         if uses_slot(id.task) {
             self.slots += 1;
+            self.reserved_mb += self.task_mb(id.task.kind);
             cluster.trackers.occupy_slot(tracker, self.task_mb(id.task.kind));
         }
         self.tally.count_launch(id.task.kind);
@@ -231,6 +239,7 @@ impl Job {
         }
         if uses_slot(id.task) {
             self.slots -= 1;
+            self.reserved_mb -= self.task_mb(id.task.kind);
             cluster.trackers.release_slot(attempt.tracker, self.task_mb(id.task.kind));
         }
         Some(attempt)

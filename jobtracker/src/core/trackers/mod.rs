@@ -24,8 +24,9 @@ pub struct Trackers {
     all: BTreeMap<TrackerId, Tracker>,
     /// Connected, healthy and at work.
     usable: BTreeSet<TrackerId>,
-    /// The usable ones' slots, and the largest task that each takes.
+    /// The usable ones' slots and memory, and the largest task that each takes.
     slots: u32,
+    memory_mb: u64,
     sizes: BTreeSet<(u64, TrackerId)>,
     /// By name, for those that are not to work as usual.
     duties: BTreeMap<String, Duty>,
@@ -101,22 +102,28 @@ impl Trackers {
         })
     }
 
-    /// Keeps the indexes of usable trackers true. Returns whether they changed.
+    /// Keeps the indexes of usable trackers true. Returns whether it can take other tasks now.
     fn change(&mut self, id: TrackerId, change: impl FnOnce(&mut Tracker)) -> bool {
         let Some(tracker) = self.all.get_mut(&id) else { return false };
-        let was_usable = tracker.is_usable();
+        let (was_usable, was_able) = (tracker.is_usable(), tracker.is_able());
         change(tracker);
         let size = (tracker.largest_task_mb(), id);
         match (was_usable, tracker.is_usable()) {
             (false, true) => {
                 self.slots = self.slots.wrapping_add(tracker.info.slots);
-                self.sizes.insert(size) & self.usable.insert(id)
+                self.memory_mb = self.memory_mb.wrapping_add(tracker.info.memory_mb);
+                self.sizes.insert(size);
+                self.usable.insert(id)
             }
             (true, false) => {
                 self.slots = self.slots.wrapping_sub(tracker.info.slots);
-                self.sizes.remove(&size) & self.usable.remove(&id)
+                self.memory_mb = self.memory_mb.wrapping_sub(tracker.info.memory_mb);
+                self.sizes.remove(&size);
+                self.usable.remove(&id);
+                Vec::from_iter(self.last_resorts()).into_iter().for_each(|it| self.get_in_line(it));
+                true
             }
-            _ => false,
+            _ => was_able != tracker.is_able(),
         }
     }
 
@@ -161,7 +168,16 @@ impl Trackers {
 /// Slots.
 impl Trackers {
     pub fn has_free_slot(&self, id: TrackerId) -> bool {
-        self.all.get(&id).is_some_and(|it| it.is_usable() && it.busy_slots < it.info.slots)
+        self.all.get(&id).is_some_and(|it| {
+            let is_open = it.is_usable() || it.is_able() && self.usable.is_empty();
+            is_open && it.busy_slots < it.info.slots
+        })
+    }
+
+    /// How many slots have this much of the cluster's memory to themselves.
+    pub fn slots_worth(&self, memory_mb: u64) -> u32 {
+        let slots = memory_mb.saturating_mul(self.slots.into()).checked_div(self.memory_mb);
+        slots.unwrap_or(0).min(self.slots.into()) as u32
     }
 
     /// Of the trackers that take tasks.
@@ -226,6 +242,16 @@ impl Trackers {
     pub fn usable(&self) -> impl Iterator<Item = TrackerId> {
         let last_heard = self.last_heard.filter(|id| self.usable.contains(id));
         last_heard.into_iter().chain(self.usable.iter().copied())
+    }
+
+    pub fn is_usable(&self, id: TrackerId) -> bool {
+        self.usable.contains(&id)
+    }
+
+    /// Those that are draining, if there are no others.
+    pub fn last_resorts(&self) -> impl Iterator<Item = TrackerId> {
+        let all = self.usable.is_empty().then_some(&self.all).into_iter().flatten();
+        all.filter(|(_, tracker)| tracker.is_able()).map(|(&id, _)| id)
     }
 
     /// Whether a usable tracker besides `these` is large enough for a task.

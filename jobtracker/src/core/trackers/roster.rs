@@ -41,11 +41,14 @@ impl Trackers {
             tracker.status(is_needed, self.blacklisted.contains(&id))
         });
         let is_absent = |name: &&String| !self.by_name.contains_key(*name);
-        let absent: BTreeSet<_> = self.lost.keys().chain(self.duties.keys()).filter(is_absent).collect();
+        let absent: BTreeSet<_> =
+            self.lost.keys().chain(self.duties.keys()).filter(is_absent).collect();
         let absent = absent.into_iter().map(|name| {
             let mut status = self.lost.get(name).cloned().unwrap_or_default();
-            let duty = self.duties.get(name).map(|duty| format!("it is still {duty:?}").to_lowercase());
-            status.note = status.note.into_iter().chain(duty).reduce(|one, other| one + "; " + &other);
+            let duty =
+                self.duties.get(name).map(|duty| format!("it is still {duty:?}").to_lowercase());
+            status.note =
+                status.note.into_iter().chain(duty).reduce(|one, other| one + "; " + &other);
             TrackerStatus { name: name.clone(), ..status }
         });
         let mut all: Vec<_> = present.chain(absent).collect();
