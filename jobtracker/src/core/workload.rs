@@ -51,6 +51,6 @@ impl Core {
     /// Why a job has nothing running, where trackers are asked for to fit it.
     pub(super) fn lack_of_containers(&self, job: &Job) -> Option<String> {
         let is_late = job.summary(self.cluster.now).elapsed_ms > QUIET_WAIT_MS;
-        (is_late && job.need().wants_slot).then(|| "YARN has yet to give it a container".into())
+        (is_late && job.demand().is_some()).then(|| "YARN has yet to give it a container".into())
     }
 }
