@@ -96,6 +96,16 @@ pub struct TableWriter<'t> {
     file: File<'t>,
     /// The lines of one batch.
     text: Vec<u8>,
+    lines: Lines,
+}
+
+/// What the latest lines were. A blank one is nothing among objects, and a row among cells.
+#[derive(Clone, Copy, PartialEq)]
+enum Lines {
+    /// This many blank ones, which wait for another to show what they are.
+    Blank(u64),
+    Objects,
+    Cells,
 }
 
 enum File<'t> {
@@ -152,12 +162,15 @@ impl<'t> TableWriter<'t> {
                 )
             }
         };
-        Ok(Self { columns, file, text })
+        Ok(Self { columns, file, text, lines: Lines::Blank(0) })
     }
 
     pub fn write(&mut self, mut tape: &[u8]) -> Result<()> {
         let damaged = || anyhow!("a record was damaged on its way to the output");
         while let Some(&kind) = tape.split_off_first() {
+            if kind != LINE {
+                self.put_blank_rows()?;
+            }
             match kind {
                 DATUM => self.put_record(&Datum::take(&mut tape).ok_or_else(damaged)?)?,
                 JSON => {
@@ -186,6 +199,14 @@ impl<'t> TableWriter<'t> {
     }
 
     pub fn finish(mut self) -> Result<()> {
+        match (self.lines, self.width()) {
+            (_, Some(1)) => self.put_blank_rows()?,
+            (Lines::Blank(1..), Some(2)) => bail!(
+                "a part has only blank lines, which could be rows of two empty cells\n\
+                 help: print no blank lines, and print such a row as a JSON object"
+            ),
+            _ => {}
+        }
         self.write(&[])?;
         match self.file {
             File::JsonLines(file) | File::Csv(file, _) => Ok(file.finish()?),
@@ -215,8 +236,33 @@ impl<'t> TableWriter<'t> {
         }
     }
 
+    fn width(&self) -> Option<usize> {
+        match &self.file {
+            File::Csv(_, rows) => rows.width(),
+            _ => self.columns.as_ref().map(|columns| columns.names.len()),
+        }
+    }
+
+    /// Takes the blank lines that wait for rows.
+    fn put_blank_rows(&mut self) -> Result<()> {
+        if let Lines::Blank(count) = std::mem::replace(&mut self.lines, Lines::Cells) {
+            for _ in 0..count {
+                self.put_cells(b"", b"").context("an earlier line is blank")?;
+            }
+        }
+        Ok(())
+    }
+
     /// A line is a JSON object, or else cells with tabs between them.
     fn put_text(&mut self, key: &[u8], value: &[u8]) -> Result<()> {
+        match &mut self.lines {
+            Lines::Blank(count) if key.is_empty() && value.is_empty() => {
+                *count += 1;
+                return Ok(());
+            }
+            Lines::Objects if key.trim_ascii().is_empty() && value.is_empty() => return Ok(()),
+            _ => {}
+        }
         let is_json_lines = matches!(self.file, File::JsonLines(_));
         // A tab between the tokens of an object has cut it in two.
         if key.starts_with(b"{") && value.ends_with(b"}") {
@@ -227,6 +273,7 @@ impl<'t> TableWriter<'t> {
         }
         let is_object = matches!(key.trim_ascii(), [b'{', .., b'}']);
         if value.is_empty() && (is_object || (is_json_lines && self.columns.is_none())) {
+            self.lines = Lines::Objects;
             let json = str::from_utf8(key.trim_ascii()).context("it is not UTF-8")?;
             let not_json = |cause| anyhow!("it is not JSON: {cause}");
             if !is_json_lines {
@@ -236,14 +283,15 @@ impl<'t> TableWriter<'t> {
             self.end_line(json.as_bytes());
             return Ok(());
         }
+        self.put_blank_rows()?;
+        self.put_cells(key, value)
+    }
 
+    fn put_cells(&mut self, key: &[u8], value: &[u8]) -> Result<()> {
+        let is_json_lines = matches!(self.file, File::JsonLines(_));
         let mut cells: Vec<_> = key.split(|&byte| byte == b'\t').collect();
-        let width = match &self.file {
-            File::Csv(_, rows) => rows.width(),
-            _ => self.columns.as_ref().map(|columns| columns.names.len()),
-        };
         // A line without a tab and one that ends in its first both come with an empty value.
-        if !value.is_empty() || width == Some(cells.len() + 1) {
+        if !value.is_empty() || self.width() == Some(cells.len() + 1) {
             cells.extend(value.split(|&byte| byte == b'\t'));
         }
         if let File::Csv(_, rows) = &mut self.file {

@@ -180,3 +180,15 @@ fn near_dedup_agrees_with_comparing_every_pair() {
     assert_eq!((&found, kept.len()), (&expected, 145));
     assert!(run.stderr.contains("near-duplicates removed"), "{}", run.stderr);
 }
+
+#[test]
+fn a_sum_reaches_a_column_named_by_a_year_and_leaves_out_totals_above_a_footer() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in", "city,2027\na,1\nb,2\nTotal,3\n\nSource: ONS,\n");
+    let sum = "example sum --key city --value 2027 in out";
+    sandbox.run(sum).failed_saying(&["line 4", "skip.totals=true"]);
+    let settled = "-D millrun.input.csv.skip.totals=true -D millrun.input.quarantine=true";
+    sandbox.run(&format!("{sum} {settled}")).succeeded();
+    assert_eq!(lines(&sandbox, "out/part-*"), ["a\t1", "b\t2"]);
+    assert_eq!(objects(&sandbox, "out/_quarantine/*.jsonl")[0]["record"], "Source: ONS,");
+}

@@ -95,18 +95,38 @@ impl Layout {
 
     fn position(&self, column: &Column, names: &[String]) -> Result<usize> {
         match column {
-            Column::Number(number) if number.get() <= self.width => Ok(number.get() - 1),
-            Column::Number(number) => bail!(
-                "there is no column {number}: the rows have {}\nhelp: {}",
-                self.describe_cells(self.width),
-                super::SEPARATOR_HELP
-            ),
+            Column::Number(number) => self.position_of_number(number.get(), names),
             Column::Name(name) if names.is_empty() => {
                 bail!("there is no column {name:?} without a header\nhelp: give its number")
             }
             Column::Name(name) => {
                 names::find(names, name)?.ok_or_else(|| names::missing(names, name))
             }
+        }
+    }
+
+    /// A number is a column's place or, as a year may be, its name.
+    fn position_of_number(&self, number: usize, names: &[String]) -> Result<usize> {
+        let name = number.to_string();
+        let place = (number <= self.width).then(|| number - 1);
+        let named = if names.contains(&name) { names::find(names, &name)? } else { None };
+        match (place, named) {
+            (Some(place), Some(named)) if place != named => bail!(
+                "{number} could be the place of the column {:?} or the name of column {}\n\
+                 help: give the name of the one you mean, with _ before a number, as in _{number}",
+                names[place],
+                named + 1
+            ),
+            (Some(at), _) | (_, Some(at)) => Ok(at),
+            (None, None) => bail!(
+                "there is no column {number}: the rows have {}\nhelp: {}",
+                self.describe_cells(self.width),
+                match names {
+                    _ if self.width == 1 => super::SEPARATOR_HELP.into(),
+                    [] => format!("if that is a name in a header, pass -D {CSV_HEADER}=true"),
+                    _ => format!("the columns are {}", names::listed(names)),
+                }
+            ),
         }
     }
 
@@ -140,17 +160,36 @@ fn find_header(sample: &Sample, wanted: &[&str]) -> Result<usize> {
         let cells = || rows[at].cells.iter().map(|cell| String::from_utf8_lossy(cell));
         wanted.iter().filter(|name| cells().any(|cell| names::are_alike(&cell, name))).count()
     };
-    if let Some((1.., at)) = widening(rows).map(|at| (matches(at), at)).max() {
-        return Ok(at);
+    let most = widening(rows).map(matches).max().unwrap_or(0);
+    let mut best = widening(rows).filter(|&at| most > 0 && matches(at) == most);
+    if let Some(first) = best.next() {
+        return match best.next() {
+            _ if is_table(&rows[..first]) => Err(perhaps_title(rows, first)),
+            // The first may be a title that is also a column's name.
+            Some(second) if !is_table(&rows[..second]) => Err(perhaps_title(rows, second)),
+            _ => Ok(first),
+        };
     }
     // A row with too many cells is malformed, and says nothing about the header.
     let (len, _) = sample.usual_len();
     let widest = widening(rows).filter(|&at| rows[at].cells.len() <= len).last().unwrap_or(0);
     match widest {
         0 => Ok(0),
-        _ if after_title(rows) == Some(widest) => Ok(widest),
+        _ if after_title(rows) == Some(widest) && are_only_titles(rows, widest) => Ok(widest),
         _ => Err(perhaps_title(rows, widest)),
     }
+}
+
+fn is_table(rows: &[SampleRow]) -> bool {
+    rows.iter().filter(|row| row.filled() > 1).count() > 1
+}
+
+/// Whether their shape alone shows that the rows above `at` are neither a header nor data: no two
+/// have one length, as a table's rows do, and none could head the rows below.
+fn are_only_titles(rows: &[SampleRow], at: usize) -> bool {
+    let (above, mut lens) = (&rows[..at], HashSet::new());
+    let could_head = |row: &SampleRow| row.filled() > 1 && row.cells.len() == rows[at].cells.len();
+    !is_table(above) && above.iter().all(|row| lens.insert(row.cells.len()) && !could_head(row))
 }
 
 fn perhaps_title(rows: &[SampleRow], at: usize) -> anyhow::Error {

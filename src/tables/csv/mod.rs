@@ -10,6 +10,7 @@ mod options;
 mod reader;
 mod row;
 mod sample;
+mod totals;
 mod writer;
 
 use anyhow::{Result, ensure};

@@ -4,6 +4,7 @@ use anyhow::{Context, Error, Result};
 
 use super::cutter::Cells;
 use super::layout::Layout;
+use super::totals::{self, TAIL_BYTES};
 use super::{CsvRow, SEPARATOR_HELP, boundary};
 use crate::Task;
 use crate::input::{LineReader, Range, Stream};
@@ -15,9 +16,6 @@ use crate::task::catch_panic;
 const BLANK_ROWS: (&str, &str) = ("Tables", "Blank rows left out");
 const TITLE_ROWS: (&str, &str) = ("Tables", "Title rows left out");
 const TOTAL_ROWS: (&str, &str) = ("Tables", "Rows of totals left out");
-
-/// A row is a file's last if less than this follows it, and all of that is blank.
-const TAIL_BYTES: usize = 4 << 10;
 
 #[inline]
 pub fn read(
@@ -49,16 +47,14 @@ pub fn read(
                 continue;
             };
             let (record, tail) = unread.split_at(len);
-            let is_total = layout.skips_totals != Some(false)
-                && tail.len() < TAIL_BYTES
-                && is_total(cells.text(record), &cells)
-                && tail
-                    .split(|byte| b"\r\n".contains(byte))
-                    .all(|it| Cells::is_blank(it, &dialect));
-            if is_total && !is_last {
+            let has_label = tail.len() < TAIL_BYTES
+                && layout.skips_totals != Some(false)
+                && totals::has_label(record, &cells);
+            if has_label && !is_last {
                 is_last = !input.fill(len + TAIL_BYTES)?;
                 continue;
             }
+            let is_total = has_label && totals::ends_table(tail, layout);
             let outcome = match layout.skips_totals {
                 _ if Cells::is_blank(record, &dialect) => {
                     blank_rows += u64::from(len > 0);
@@ -125,18 +121,10 @@ fn row<'a>(record: &'a [u8], cells: &'a Cells, layout: &'a Layout) -> Result<Csv
     Ok(CsvRow { ends: &cells.ends[..layout.width], ..row })
 }
 
-/// Whether the row starts as the one that a spreadsheet puts below a table.
-fn is_total(text: &[u8], cells: &Cells) -> bool {
-    const LABELS: [&str; 6] = ["Total", "Totals", "TOTAL", "TOTALS", "Grand Total", "Grand total"];
-    let label = text[..cells.ends[0] as usize].trim_ascii();
-    let label = label.strip_suffix(b":").unwrap_or(label);
-    cells.ends.len() > 1 && LABELS.iter().any(|it| it.as_bytes() == label)
-}
-
 #[cold]
 fn perhaps_totals() -> Error {
     malformed(format_args!(
-        "the last row could hold the totals of the others\n\
+        "the table's last row could hold the totals of the others\n\
          help: if it does, pass -D {CSV_SKIP_TOTALS}=true; if it is data, pass \
          -D {CSV_SKIP_TOTALS}=false"
     ))

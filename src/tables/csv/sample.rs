@@ -39,6 +39,11 @@ impl SampleRow {
     pub fn extent(&self) -> usize {
         self.cells.iter().rposition(|cell| !cell.trim_ascii().is_empty()).map_or(0, |at| at + 1)
     }
+
+    /// The number of cells that hold something.
+    pub fn filled(&self) -> usize {
+        self.cells.iter().filter(|cell| !cell.trim_ascii().is_empty()).count()
+    }
 }
 
 /// The start of a file, and whether that is all of it.

@@ -1,5 +1,6 @@
 //! One column's entries, gathered for a row group. A value is stored exactly or refused.
 
+use std::fmt::LowerExp;
 use std::str::FromStr;
 
 use anyhow::{Context, Result};
@@ -91,9 +92,9 @@ impl Store {
             (Scalar::Int64, _) => whole(value)?.try_into().ok()?,
             (Scalar::Uint64, _) => u64::try_from(whole(value)?).ok()? as i64,
             (Scalar::Float, &Datum::Float(number)) => number.to_bits().into(),
-            (Scalar::Float, _) => float(value, f32::is_infinite)?.to_bits().into(),
+            (Scalar::Float, _) => float(value, f32::DIGITS, f32::is_normal)?.to_bits().into(),
             (Scalar::Double, &Datum::Double(number)) => number.to_bits() as i64,
-            (Scalar::Double, _) => float(value, f64::is_infinite)?.to_bits() as i64,
+            (Scalar::Double, _) => float(value, f64::DIGITS, f64::is_normal)?.to_bits() as i64,
             (Scalar::Date, _) => {
                 let since_epoch = civil(&value.text())?.duration_since(EPOCH);
                 micros(since_epoch).filter(|it| it % MICROS_PER_DAY == 0)? / MICROS_PER_DAY
@@ -152,9 +153,28 @@ fn whole(value: &Datum) -> Option<i128> {
     }
 }
 
-/// Refuses digits that overflow.
-fn float<T: FromStr + Copy>(value: &Datum, is_infinite: fn(T) -> bool) -> Option<T> {
-    parse(value).filter(|&it| !is_infinite(it) || !value.text().contains(char::is_numeric))
+/// Refuses a number unless the nearest float prints with the same digits, as that of 0.1 does.
+/// A normal float always keeps `safe_digits`.
+fn float<T>(value: &Datum, safe_digits: u32, is_normal: fn(T) -> bool) -> Option<T>
+where
+    T: FromStr + LowerExp + Copy,
+{
+    /// No double has more, and `format!` limits its precision.
+    const MAX_DIGITS: usize = 767;
+    let text = value.text();
+    let number: T = text.trim().parse().ok()?;
+    let count = digits(&text).count();
+    let prints = |printed: String| digits(&printed).eq(digits(&text));
+    let is_kept = (count <= safe_digits as usize && is_normal(number))
+        || prints(format!("{number:e}"))
+        || ((1..=MAX_DIGITS).contains(&count) && prints(format!("{number:.*e}", count - 1)));
+    is_kept.then_some(number)
+}
+
+/// A number's significant digits.
+fn digits(text: &str) -> impl Iterator<Item = u8> {
+    let mantissa = text.split_once(['e', 'E']).map_or(text, |(mantissa, _)| mantissa);
+    mantissa.trim_matches(|it| !matches!(it, '1'..='9')).bytes().filter(u8::is_ascii_digit)
 }
 
 /// Refuses a time with an offset, which would be dropped.

@@ -140,3 +140,64 @@ fn a_missing_or_repeated_column_is_no_matter_for_the_quarantine() {
     assert_eq!(read("").unwrap(), []);
     assert_eq!(read("city,n\n").unwrap(), []);
 }
+
+/// The cells of the first of `columns`, with spaces between them.
+fn column(text: &str, columns: &[&str], named: &[(&str, &str)]) -> Result<String> {
+    let format = Csv::new().needs(columns.iter().copied());
+    let cell = |row: CsvRow| String::from_utf8_lossy(row.cell(row.position(0))).into_owned();
+    Ok(Desk::with(text, named).read(&format, 7, cell)?.join(" "))
+}
+
+#[test]
+fn rows_that_could_be_data_are_never_taken_for_titles() {
+    for (text, names) in [
+        ("name,team,\nAnn,red,\nBob,red,\n,,\nCy,blue,left\nDi,blue,\n", "Ann Bob Cy Di"),
+        ("name,team,\nAnn,,\n,,\nCy,blue,left\n", "Ann Cy"),
+        ("name,team,\n,,\nCy,blue,left\n", "Cy"),
+        ("name,\nAnn,\n,\nCy,left\n", "Ann Cy"),
+    ] {
+        assert_says(column(text, &["1"], &[]), &["could be a title", CSV_SKIP_LINES]);
+        assert_eq!(column(text, &["1"], &[(CSV_SKIP_LINES, "0")]).unwrap(), names);
+        assert_eq!(column(text, &["name"], &[]).unwrap(), names);
+    }
+    let phones = "name,phone,\nAnn,1,\nBob,2,\nname,3,see note\nZed,4,\n";
+    assert_eq!(column(phones, &["name"], &[]).unwrap(), "Ann Bob name Zed");
+    assert_says(column(phones, &["see note"], &[]), &[CSV_SKIP_LINES]);
+    let two_tables = "city,n\na,1\nb,2\ncity,n,x\nc,3,4\n";
+    assert_says(column(two_tables, &["city", "n"], &[]), &["line 4", CSV_SKIP_LINES]);
+    assert_says(column("City,\n,\ncity,n\na,1\n", &["city"], &[]), &["skip.lines=2"]);
+    assert_eq!(column("Sales,\nMay,\n,\ncity,n\na,1\n", &["city"], &[]).unwrap(), "a");
+}
+
+#[test]
+fn totals_are_found_in_any_case_and_column_and_above_a_footer() {
+    for (end, kept) in [
+        ("total,,3\n", "1 2"),
+        (",Total,3", "1 2"),
+        ("GRAND TOTAL:,,3\n", "1 2"),
+        ("Total,,3\n\nSource,ONS,note\n", "1 2 note"),
+        ("Total,,3\n,,\"ONS, May\"\n", "1 2 ONS, May"),
+    ] {
+        for ending in ["\n", "\r\n", "\r", "\r\r\n"] {
+            let text = format!("id,city,n\n1,a,1\n2,b,2\n{end}").replace('\n', ending);
+            assert_says(column(&text, &["n"], &[]), &["line ", CSV_SKIP_TOTALS]);
+            assert_eq!(column(&text, &["n"], &[(CSV_SKIP_TOTALS, "true")]).unwrap(), kept);
+            assert_eq!(column(&text, &["n"], &[(QUARANTINE, "true")]).unwrap(), kept);
+        }
+    }
+    for ending in ["\n", "\r\n", "\r", "\r\r\n"] {
+        let text = "firm,n\nTotal,1\nShell,2\n".replace('\n', ending);
+        assert_eq!(column(&text, &["n"], &[]).unwrap(), "1 2");
+    }
+}
+
+#[test]
+fn a_number_may_be_a_columns_name() {
+    let (text, header) = ("city,2027,2\na,b,c\n", [(CSV_HEADER, "true")]);
+    assert_eq!(column(text, &["2027", "city"], &[]).unwrap(), "b");
+    assert_eq!(column(text, &["3"], &header).unwrap(), "c");
+    assert_says(column(text, &["2"], &header), &["\"2027\"", "_2"]);
+    assert_eq!(column(text, &["_2"], &[]).unwrap(), "c");
+    assert_says(column(text, &["2028", "city"], &[]), &["the columns are \"city\", \"2027\""]);
+    assert_says(column(text, &["2027"], &[(CSV_HEADER, "false")]), &["header=true"]);
+}

@@ -135,3 +135,17 @@ fn columns_print_as_they_parse() {
         assert!(bad.parse::<Columns>().unwrap_err().contains("help: "), "{bad}");
     }
 }
+
+#[test]
+fn a_blank_line_is_a_row_only_among_cells() {
+    let written = |columns, lines: &[&str]| {
+        let named = [(OUTPUT_FORMAT, "csv"), (OUTPUT_COLUMNS, columns)];
+        Desk::written(&named, |out| lines.iter().for_each(|it| out.line(it))).map(|it| it.text())
+    };
+    let objects = ["", r#"{"a":1}"#, "", " ", r#"{"a":2}"#, ""];
+    assert_eq!(written("a", &objects).unwrap(), "a\n1\n2\n");
+    assert_eq!(written("a,b", &objects).unwrap(), "a,b\n1,\n2,\n");
+    assert_eq!(written("a,b,c", &objects).unwrap(), "a,b,c\n1,,\n2,,\n");
+    assert_eq!(written("a", &["", "x", ""]).unwrap(), "a\n\"\"\nx\n\"\"\n");
+    assert_says(written("a,b", &[""]), &["only blank lines"]);
+}

@@ -87,6 +87,12 @@ fn a_cell_is_stored_exactly_or_refused() {
         ("uint64", "18446744073709551615", "18446744073709551615"),
         ("double", "-inf", "\"-Infinity\""),
         ("float", "0.1", "0.1"),
+        ("float", "16777216", "16777216.0"),
+        ("float", "0.10000000149011612", "0.1"),
+        ("double", "0.10000000000000001", "0.1"),
+        ("double", "9007199254740992", "9007199254740992.0"),
+        ("double", "-0.000", "-0.0"),
+        ("double", "5e-324", "5e-324"),
         ("bool", "TRUE", "true"),
         ("decimal(5,2)", "-.5", "-0.50"),
         ("decimal(38,1)", "-1234567890123456789012345.6", "-1234567890123456789012345.6"),
@@ -103,6 +109,11 @@ fn a_cell_is_stored_exactly_or_refused() {
         ("int64", "1.5"),
         ("uint64", "-1"),
         ("float", "1e39"),
+        ("float", "1e-50"),
+        ("float", "16777217"),
+        ("float", "1234567.89"),
+        ("double", "9007199254740993"),
+        ("double", "9.007199254740993e15"),
         ("decimal(5,2)", "0.125"),
         ("decimal(5,2)", "1000"),
         ("date", "01/02/2027"),
@@ -114,4 +125,13 @@ fn a_cell_is_stored_exactly_or_refused() {
         assert_says::<String>(stored(kind, cell), &["column \"a\"", cell, kind]);
     }
     assert_says(Desk::written(&[(OUTPUT_FORMAT, "parquet")], |_| {}), &[OUTPUT_COLUMNS]);
+}
+
+#[test]
+fn a_blank_line_among_objects_is_no_row() {
+    let named = [(OUTPUT_FORMAT, "parquet"), (OUTPUT_COLUMNS, "a:int32,b")];
+    let lines = ["", r#"{"a":1,"b":"x"}"#, ""];
+    let desk = Desk::written(&named, |out| lines.iter().for_each(|it| out.line(it))).unwrap();
+    let rows = desk.rows::<Value>(Parquet::new()).unwrap();
+    assert_eq!(rows, [serde_json::json!({"a": 1, "b": "x"})]);
 }
