@@ -293,9 +293,13 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// Turns a panic into an error, so that callers can add where it happened.
 pub(crate) fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_panic_of("the task", work)
+}
+
+pub(crate) fn catch_panic_of<T>(subject: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
     std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|payload| {
         let text = payload.downcast_ref::<String>().map(String::as_str);
         let text = text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message");
-        Err(anyhow::anyhow!("the task panicked: {text}"))
+        Err(anyhow::anyhow!("{subject} panicked: {text}"))
     })
 }

@@ -7,13 +7,13 @@ use anyhow::{Context, Result};
 
 use super::route::Sink;
 use super::values::for_each_group;
-use crate::engine::{Batch, Groups, Layout, SortBuffer};
+use crate::engine::{Batch, Groups, Layout, Record, SortBuffer, put_derived};
 use crate::model::{JobId, TaskKind};
 use crate::runner::protocol::JobContext;
 use crate::task::lock;
 use crate::trace::Traced;
 use crate::types::Buffer;
-use crate::{Emitter, Key, Output, Task, Value, Values};
+use crate::{Emitter, Key, Output, SortedValues, Task, Value, Values};
 
 /// Calls a mapper, combiner or reducer as a task would, with no process and no file.
 ///
@@ -125,6 +125,30 @@ impl Harness {
         self.written(|out| as_group(values, |values| reduce(key, values, out)))
     }
 
+    /// The lines that a function for [`reduce_sorted`](crate::Mapped::reduce_sorted) writes for one
+    /// group. Each value comes after what it is sorted by, and they are sorted as in a job.
+    pub fn reduce_sorted<'v, G: Key, S: Key, V: Value>(
+        &self,
+        reduce: impl FnOnce(G::Item<'static>, SortedValues<G, S, V>, &mut Output) -> Result<()>,
+        group: G::Item<'v>,
+        values: impl IntoIterator<Item = (S::Item<'v>, V::Item<'v>)>,
+    ) -> Result<Vec<String>> {
+        let mut start = Buffer::default();
+        G::encode(group, false, &mut start);
+        let with_key = |(order, value)| {
+            let mut key = Buffer::default();
+            key.put(&start);
+            S::encode(order, true, &mut key);
+            (key.to_vec(), value)
+        };
+        let group = G::decode(&mut start.to_vec().leak(), false)?;
+        self.written(|out| {
+            as_sorted_group::<V>(values.into_iter().map(with_key), |values| {
+                reduce(group, SortedValues::new(values, &mut Buffer::default()), out)
+            })
+        })
+    }
+
     /// What `work` emits. This suits functions with state:
     ///
     /// ```
@@ -211,18 +235,30 @@ fn as_group<'v, V: Value>(
     values: impl IntoIterator<Item = V::Item<'v>>,
     take: impl FnOnce(Values<V>) -> Result<()>,
 ) -> Result<()> {
+    as_sorted_group::<V>(values.into_iter().map(|value| (Vec::new(), value)), take)
+}
+
+/// Makes one group of `records`, in the order of their encoded keys.
+fn as_sorted_group<'v, V: Value>(
+    records: impl Iterator<Item = (Vec<u8>, V::Item<'v>)>,
+    take: impl FnOnce(Values<V>) -> Result<()>,
+) -> Result<()> {
     /// More than a record's header and its entries in the sort buffer take.
     const OVERHEAD: usize = 128;
-    let encode = |value| {
-        let mut encoded = Buffer::default();
-        V::encode(&value, true, &mut encoded).map(|()| encoded.to_vec())
-    };
-    let encoded = values.into_iter().map(encode).collect::<Result<Vec<_>>>()?;
-    encoded.first().context("a key has at least one value")?;
-    let mut buffer = SortBuffer::new(encoded.iter().map(|value| value.len() + OVERHEAD).sum());
-    assert!(encoded.iter().all(|value| buffer.push(0, &[], value)), "the buffer has room for all");
-    let (mut groups, mut take) = (Groups::new(buffer.drain().into(), Layout::Plain), Some(take));
-    for_each_group::<(), V>(&mut groups, |(), values| take.take().map_or(Ok(()), |it| it(values)))
+    let mut packed = Vec::new();
+    for (key, value) in records {
+        let (mut encoded, mut derived) = (Buffer::default(), Buffer::default());
+        V::encode(&value, true, &mut encoded)?;
+        let record = Record { group: &[], key: &key, value: &encoded };
+        let (key, payload) = put_derived(record, &[], &mut derived);
+        packed.push((key.to_vec(), payload.to_vec()));
+    }
+    packed.first().context("a key has at least one value")?;
+    let sizes = packed.iter().map(|(key, payload)| key.len() + payload.len() + OVERHEAD);
+    let mut buffer = SortBuffer::new(sizes.sum());
+    assert!(packed.iter().all(|(key, it)| buffer.push(0, key, it)), "the buffer has room for all");
+    let (mut groups, mut take) = (Groups::new(buffer.drain().into(), Layout::Derived), Some(take));
+    for_each_group::<&[u8], V>(&mut groups, |_, values| take.take().map_or(Ok(()), |it| it(values)))
 }
 
 #[cfg(test)]
@@ -267,6 +303,22 @@ mod tests {
             assert_eq!(lines, [format!(r#"{{"cents":{cents}}}"#)]);
         }
         assert_eq!(harness.folder("shop=a"), [r#"a, {"cents":5}"#, r#"a, {"cents":6}"#]);
+    }
+
+    #[test]
+    fn a_secondary_sort_gets_its_values_in_order_and_ties_as_given() {
+        use std::cmp::Reverse;
+        fn best(
+            player: &str,
+            scores: SortedValues<&str, Reverse<u32>, u8>,
+            out: &mut Output,
+        ) -> Result<()> {
+            scores.take(3).for_each(|(Reverse(score), day)| out.line((player, score, day)));
+            Ok(())
+        }
+        let scores = [(Reverse(5), 9), (Reverse(1), 2), (Reverse(300), 3), (Reverse(5), 4)];
+        let lines = Harness::new().reduce_sorted(best, "a\0b", scores).unwrap();
+        assert_eq!(lines, ["a\0b\t300\t3", "a\0b\t5\t9", "a\0b\t5\t4"]);
     }
 
     #[test]

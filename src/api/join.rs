@@ -11,13 +11,38 @@ use crate::types::Buffer;
 use crate::{Key, Mapped, Output, Ready, Value};
 
 /// Whether it is a left row, and its encoded value.
-type Row = (bool, &'static [u8]);
+type Tagged = (bool, &'static [u8]);
+
+/// [`Tagged`], which a sample shows as the value that the mapper emitted.
+struct Row<L, R>(PhantomData<fn() -> (L, R)>);
+
+impl<L: Value, R: Value> Value for Row<L, R> {
+    type Item<'a> = (bool, &'a [u8]);
+
+    #[inline(always)]
+    fn encode(item: &Self::Item<'_>, last: bool, out: &mut Buffer) -> Result<()> {
+        <Tagged as Value>::encode(item, last, out)
+    }
+
+    #[inline(always)]
+    fn decode<'a>(bytes: &mut &'a [u8], last: bool) -> Result<Self::Item<'a>> {
+        <Tagged as Value>::decode(bytes, last)
+    }
+
+    fn describe(item: &Self::Item<'_>, out: &mut Buffer) {
+        let (is_left, mut row) = *item;
+        let described = match is_left {
+            true => L::decode(&mut row, true).map(|value| L::describe(&value, out)),
+            false => R::decode(&mut row, true).map(|value| R::describe(&value, out)),
+        };
+        described.unwrap_or_else(|error| out.put(error.to_string().as_bytes()));
+    }
+}
 
 /// Two mapped inputs that are waiting for the kind of their join. See [`Mapped::join`].
 #[must_use]
-pub struct Joined<K, L, R> {
-    both: Mapped<K, Row>,
-    sides: PhantomData<fn() -> (L, R)>,
+pub struct Joined<K, L: Value, R: Value> {
+    both: Mapped<K, Row<L, R>>,
 }
 
 impl<K: Key + 'static, L: Value + 'static> Mapped<K, L> {
@@ -54,15 +79,15 @@ impl<K: Key + 'static, L: Value + 'static> Mapped<K, L> {
             "the sides of a join have no combiner, `group_by` or `sort_by`, and only the left one \
              a partitioner"
         );
-        let (mut both, right) = (self.tagged(true), right.tagged(false));
+        let (mut both, right) = (self.tagged::<L, R>(true), right.tagged::<L, R>(false));
         both.job.sources.extend(right.job.sources);
         both.map.mappers.extend(right.map.mappers);
         both.map.routing = routing;
-        Joined { both, sides: PhantomData }
+        Joined { both }
     }
 
-    fn tagged(self, is_left: bool) -> Mapped<K, Row> {
-        self.relayed(move |batch, out| {
+    fn tagged<A: Value + 'static, B: Value + 'static>(self, is_left: bool) -> Mapped<K, Row<A, B>> {
+        self.relayed::<K, Row<A, B>>(move |batch, out| {
             batch.iter().for_each(|(key, value)| out.emit_encoded(key, (is_left, value)));
             out.check()
         })
@@ -131,7 +156,7 @@ impl<K: Key + 'static, L: Value + 'static, R: Value + 'static> Joined<K, L, R> {
                     out.check()
                 };
                 while let Some(mut record) = groups.next_record()? {
-                    match <Row as Value>::decode(&mut record.value, true)? {
+                    match <Tagged as Value>::decode(&mut record.value, true)? {
                         (true, row) => pairing.left(row)?,
                         (false, row) => pairing.right(|left| give(left, Some(row)))?,
                     }

@@ -15,7 +15,7 @@ use crate::engine::Merger;
 use crate::model::{Location, Settings, Split};
 use crate::runner::protocol::{Outline, Plan, PlanRequest, Question, StageOutline};
 use crate::runner::{MAX_STAGES, Program, Server};
-use crate::task::catch_panic;
+use crate::task::catch_panic_of;
 use crate::{Input, Job, Ready, Task};
 
 /// Gathers the stages of [`Job::pipeline`].
@@ -118,7 +118,7 @@ impl Pipeline {
         let graph = Graph { output: job.output.take(), ..Graph::default() };
         let mut pipeline =
             Self { server, graph, scope: Scope::default(), answers: Vec::new(), answers_used: 0 };
-        let fault = catch_panic(|| pipeline.try_add(job)).err();
+        let fault = catch_panic_of("the pipeline's driver", || pipeline.try_add(job)).err();
         pipeline.end(fault)
     }
 
@@ -188,6 +188,7 @@ impl Program for Graph {
             let output = step.output.as_ref().map(|dir| Location::resolve(dir, &request.settings));
             Ok(StageOutline {
                 name: step.name().into(),
+                is_sample: false,
                 reads: step.reads.clone(),
                 output: output.transpose()?,
                 is_held: dataset.strong_count() > 0,

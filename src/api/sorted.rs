@@ -16,7 +16,11 @@ pub struct SortedValues<'g, 'm, G, S, V> {
     key: PhantomData<fn() -> (G, S)>,
 }
 
-impl<G: Key, S: Key, V: Value> SortedValues<'_, '_, G, S, V> {
+impl<'g, 'm, G: Key, S: Key, V: Value> SortedValues<'g, 'm, G, S, V> {
+    pub(super) fn new(values: Values<'g, 'm, V>, scratch: &'g mut Buffer) -> Self {
+        Self { values, scratch, key: PhantomData }
+    }
+
     /// The next value after what it is sorted by, or `None` after the last.
     #[inline]
     #[expect(clippy::should_implement_trait, reason = "an Iterator cannot lend its items")]

@@ -90,6 +90,8 @@ impl Outline {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct StageOutline {
     pub name: String,
+    /// Whether it only samples keys, from records that a later stage reads again.
+    pub is_sample: bool,
     /// Earlier stages.
     pub reads: Vec<u32>,
     /// For a stage that is not the last, and whose output is kept.

@@ -17,7 +17,7 @@ use super::protocol::{
 };
 use crate::engine::{DamagedSegment, Merger, release_arenas};
 use crate::model::settings::OUTPUT_DIR;
-use crate::task::{catch_panic, lock};
+use crate::task::{catch_panic, catch_panic_of, lock};
 use crate::{Task, sys, trace};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
@@ -112,12 +112,12 @@ impl Server {
 
     fn reply_to(&mut self, request: Request, program: &mut dyn Program) -> Result<()> {
         let reply = match request {
-            Request::Outline(request) => {
-                catch_panic(|| program.outline(request)).map(Planned::Outline).map(Reply::Planned)
-            }
-            Request::Plan(request) => {
-                catch_panic(|| program.plan(request)).map(Planned::Stage).map(Reply::Planned)
-            }
+            Request::Outline(request) => catch_panic_of("the planner", || program.outline(request))
+                .map(Planned::Outline)
+                .map(Reply::Planned),
+            Request::Plan(request) => catch_panic_of("the planner", || program.plan(request))
+                .map(Planned::Stage)
+                .map(Reply::Planned),
             Request::Start(context) => {
                 self.context = context;
                 return Ok(());

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 
 use anyhow::{Context, Result, bail, ensure};
-use millrun::Settings;
+use millrun::model::settings::{JOB_NAME, OUTPUT_FORMAT};
 use millrun::runner::protocol::{Outline, Plan, PlanRequest, Question, StageOutline};
 use millrun::runner::{MAX_STAGES, for_stage};
+use millrun::{OutputFormat, Settings};
 use serde::{Deserialize, Serialize};
 
 use crate::names;
@@ -74,6 +75,15 @@ impl Pipeline {
     fn is_binary(&self, stage: &Stage) -> bool {
         let is_shipped = |by: &Stage| by.named_stages(&READING[2..]).any(|it| it == stage.name);
         !(stage.has("output") || stage.has("outputformat") || self.stages.iter().any(is_shipped))
+    }
+
+    /// A format that is unknown is refused when the stage is planned.
+    fn format(&self, stage: &Stage, settings: &Settings) -> OutputFormat {
+        if self.is_binary(stage) {
+            return OutputFormat::SequenceFile;
+        }
+        let named = stage.values(&["outputformat"]).next().or(settings.get(OUTPUT_FORMAT));
+        named.and_then(|class| class.parse().ok()).unwrap_or_default()
     }
 
     /// The options of `stage`, and then those of the command line that it leaves open.
@@ -189,11 +199,11 @@ impl<'a> Graph<'a> {
                 let args = pipeline.arguments(stage, round, &given, is_last);
                 let number = graph.add(&stage.name, args, Some(index), round, &latest)?;
                 let output = stage.values(&["output"]).next();
-                let output =
-                    output.map(|path| plan::kept_output(path, &graph.settings(number, request)));
+                let settings = graph.settings(number, request);
+                let output = output.map(|path| plan::kept_output(path, &settings));
                 graph.nodes[number as usize].outline.output = output.transpose()?;
-                let is_binary = pipeline.is_binary(stage);
-                latest.insert(stage.name.clone(), Upstream { stage: number, is_binary });
+                let format = pipeline.format(stage, &settings);
+                latest.insert(stage.name.clone(), Upstream::new(number, format, &settings)?);
 
                 let Some((group, name)) =
                     stage.repeat_while.as_ref().and_then(|it| it.split_once(','))
@@ -246,12 +256,13 @@ impl<'a> Graph<'a> {
         let arguments = plan::parse(&args)?;
         let values = READING.iter().flat_map(|option| arguments.all(option));
         let named = values.filter_map(|value| latest.get_key_value(reference(value)?.0));
-        let upstream: BTreeMap<_, _> = named.map(|(name, it)| (name.clone(), *it)).collect();
+        let upstream: BTreeMap<_, _> = named.map(|(name, it)| (name.clone(), it.clone())).collect();
         let reads = upstream.values().map(|it| it.stage).collect();
         let mut outline = StageOutline { name: name.into(), reads, ..StageOutline::default() };
         let mut place = Place { upstream, is_sample: false, sample: None };
         if plan::is_total_order(&arguments) {
-            let own = StageOutline { name: format!("{name}-sample"), ..outline.clone() };
+            let own =
+                StageOutline { name: format!("{name}-sample"), is_sample: true, ..outline.clone() };
             let own_place = Place { is_sample: true, ..place.clone() };
             place.sample = Some(self.nodes.len() as u32);
             outline.reads.extend(place.sample);
@@ -272,7 +283,7 @@ impl<'a> Graph<'a> {
         let (node, mut settings) = (&self.nodes[number as usize], request.settings.clone());
         let Some(index) = node.stage else { return settings };
         let stage = &self.pipeline.stages[index];
-        let mut inputs = stage.values(&READING[..2]).map(|value| reference(value.as_ref()));
+        let mut inputs = stage.values(&READING[..3]).map(|value| reference(value.as_ref()));
         let reads_files = inputs.any(|it| it.is_none_or(|(name, _)| name == GIVEN_INPUT));
         let is_kept = stage.has("output") || index + 1 == self.pipeline.stages.len();
         settings = for_stage(settings, reads_files, is_kept);
@@ -282,7 +293,7 @@ impl<'a> Graph<'a> {
                 settings.set(name, value);
             }
         }
-        settings.set(millrun::model::settings::JOB_NAME, &node.outline.name);
+        settings.set(JOB_NAME, &node.outline.name);
         settings.set(names::ROUND, node.round);
         settings
     }

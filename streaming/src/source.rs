@@ -2,17 +2,30 @@
 
 use std::borrow::Cow;
 
-use millrun::Settings;
 use millrun::model::Split;
+use millrun::writable::Encoding;
+use millrun::{OutputFormat, Settings};
 
 use crate::extras::chain;
-use crate::names;
 use crate::role::Role;
+use crate::{formats, names};
+
+/// The input format that reads each output format.
+const READERS: [(OutputFormat, &str); 8] = [
+    (OutputFormat::Text, formats::TEXT),
+    (OutputFormat::Null, formats::TEXT),
+    (OutputFormat::SequenceFile, "SequenceFileInputFormat"),
+    (OutputFormat::Encoded(Encoding::TypedBytes), "TypedBytesInputFormat"),
+    (OutputFormat::Encoded(Encoding::RawBytes), "RawBytesInputFormat"),
+    (OutputFormat::JsonLines, "JsonLinesInputFormat"),
+    (OutputFormat::Csv, "CsvInputFormat"),
+    (OutputFormat::Parquet, "ParquetInputFormat"),
+];
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Source {
-    /// Whether it holds an earlier stage's keys and values, whatever format the job names.
-    pub is_interim: bool,
+    /// The format in which an earlier stage wrote it, which beats the one that the job names.
+    pub written_as: Option<OutputFormat>,
     /// Of a join.
     pub is_right: bool,
 }
@@ -23,19 +36,29 @@ impl Source {
     }
 
     pub fn numbered(number: u32) -> Self {
-        Self { is_interim: number & 1 != 0, is_right: number & 2 != 0 }
+        let reader = (number as usize >> 1).checked_sub(1).and_then(|place| READERS.get(place));
+        Self { written_as: reader.map(|&(format, _)| format), is_right: number & 1 != 0 }
     }
 
     pub fn number(self) -> u32 {
-        u32::from(self.is_interim) | u32::from(self.is_right) << 1
+        (self.reader().map_or(0, |place| place as u32 + 1) << 1) | u32::from(self.is_right)
+    }
+
+    fn reader(self) -> Option<usize> {
+        READERS.iter().position(|&(format, _)| Some(format) == self.written_as)
+    }
+
+    /// Whether it holds an earlier stage's keys and values.
+    pub fn has_pairs(self) -> bool {
+        matches!(self.written_as, Some(OutputFormat::SequenceFile | OutputFormat::Encoded(_)))
     }
 
     /// The settings of a job that would have no other input.
     pub fn settings(self, job: &Settings) -> Cow<'_, Settings> {
         let mut settings = Cow::Borrowed(job);
-        if self.is_interim {
-            settings.to_mut().set(names::INPUT_FORMAT, "SequenceFileInputFormat");
-            settings.to_mut().set(names::IGNORE_KEY, false);
+        if let Some(place) = self.reader() {
+            settings.to_mut().set(names::INPUT_FORMAT, READERS[place].1);
+            settings.to_mut().set(names::IGNORE_KEY, !self.has_pairs());
         }
         if let Some(command) = job.get(names::RIGHT_MAPPER).filter(|_| self.is_right) {
             settings.to_mut().set(names::MAPPER, command);

@@ -95,10 +95,10 @@ impl Map<'_> {
             let is_whole = range.file.as_ref().is_some_and(|file| !format.can_split(file));
             *max_records = SAMPLED_RECORDS[usize::from(is_whole)];
         }
-        let is_interim = Source::of(self.split).is_interim;
+        let has_pairs = Source::of(self.split).has_pairs();
         read_records(&format, &portions, self.attempt.task, |(key, value)| {
             // A stage that printed only keys. No value is no reason to print "(null)".
-            let is_absent = is_interim && matches!(value, Writable::Null);
+            let is_absent = has_pairs && matches!(value, Writable::Null);
             sink.put(key, if is_absent { Writable::Text(b"") } else { value })
         })
     }

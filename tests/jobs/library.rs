@@ -35,6 +35,12 @@ pub fn job(name: &str) -> Option<Ready> {
             }),
         "ranked" => ranked(),
         "diamond" => diamond(),
+        "roles" => Job::pipeline(|pipeline| {
+            let [left, right] = &pipeline.inputs()[..] else { panic!("it takes two inputs") };
+            let left = Job::new("left").read(TextLines).from([left.clone()]).map(pairs);
+            let right = Job::new("right").read(TextLines).from([right.clone()]).map(pairs);
+            Ok(left.join(right).full_outer(row))
+        }),
         _ => return None,
     })
 }

@@ -1,6 +1,6 @@
 //! Tells whether a stage is still what an earlier run made of it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
@@ -11,6 +11,9 @@ use millrun::runner::protocol::StageOutline;
 use millrun_protocol::job::{Form, JobSpec, Shipment};
 use millrun_storage::BlobId;
 use serde::{Deserialize, Serialize};
+
+use super::package::Package;
+use crate::render::printable;
 
 /// Settings about where and how patiently tasks run, which a user may change to get past a failure.
 const HARMLESS: &[&str] = &[
@@ -32,28 +35,34 @@ const HARMLESS: &[&str] = &[
 /// Has the paths of files in the client's copy of a bundle. What they hold is compared instead.
 const CACHE_LIST: &str = "mapreduce.job.cache.files";
 
+/// Every stage's entry in the journal has them.
+pub const MAX_NAMED_FILES: usize = 50;
+
 /// All that a stage's output depends on, as far as Millrun can see, but for the stages before it.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Fingerprint {
     /// Its place in the pipeline, and the files that it reads.
     input: BlobId,
     program: BlobId,
+    /// The files among what `program` covers, so that a change can be named.
+    files: BTreeMap<String, BlobId>,
     settings: BlobId,
     /// Those of [`HARMLESS`] that a job takes in when it is submitted.
     policy: BlobId,
 }
 
-/// Has the subject of "changed".
+/// Has the subject of "changed", and a remark that names the files.
 #[derive(Debug, thiserror::Error)]
 #[error(
-    "cannot resume: {0} changed since the earlier run\nhelp: leave out --resume to start afresh"
+    "cannot resume: {0} changed since the earlier run{1}\nhelp: leave out --resume to start afresh"
 )]
-pub struct Changed(&'static str);
+pub struct Changed(&'static str, String);
 
 impl Fingerprint {
     /// It is the same whether or not the `interim` outputs that the stage reads are still there.
     pub fn of(
         spec: &JobSpec,
+        package: &Package,
         outline: &StageOutline,
         given: &Settings,
         interim: &[Location],
@@ -85,7 +94,7 @@ impl Fingerprint {
         let known: BTreeSet<_> = inputs.iter().collect();
         let is_input = |path: &Path| known.contains(&version(path));
         let named = words.chain([millrun]).filter(|path| path.is_file() && !is_input(path));
-        let named: Vec<_> = named.map(|path| version(&path)).collect();
+        let named: Vec<_> = named.map(|path| (version(&path), path)).collect();
 
         let is_own = |shipment: &&Shipment| match &shipment.form {
             Form::File(name) | Form::Archive(name) => {
@@ -94,6 +103,15 @@ impl Fingerprint {
             Form::Bundle => true,
         };
         let shipments: Vec<_> = brief.shipments.iter().filter(is_own).collect();
+        let shipped = shipments.iter().map(|shipment| match &shipment.form {
+            Form::File(name) | Form::Archive(name) => (name.clone(), shipment.blob),
+            Form::Bundle => ("the bundle".into(), shipment.blob),
+        });
+        let unshipped =
+            named.iter().map(|(version, path)| (path.display().to_string(), digest(version)));
+        let files =
+            shipped.chain(package.scripts.clone()).chain(unshipped).take(MAX_NAMED_FILES).collect();
+        let named: Vec<_> = named.iter().map(|(version, _)| version).collect();
         // What is planned from interim outputs cannot be compared, but it follows from what is given.
         let ranges: Vec<_> =
             spec.splits.iter().filter(|_| interim.is_empty()).map(|split| &split.ranges).collect();
@@ -103,6 +121,7 @@ impl Fingerprint {
         Self {
             input: digest(&(&outline.name, &outline.reads, &brief.output, &inputs, tags)),
             program: digest(&(&brief.program, shipments, named)),
+            files,
             settings: digest(&(settings.collect::<Vec<_>>(), ranges)),
             policy: digest(&brief.policy),
         }
@@ -115,14 +134,22 @@ impl Fingerprint {
             (self.input != other.input, "the input has"),
             (self.settings != other.settings || self.policy != other.policy, "the settings have"),
         ];
-        parts.into_iter().find_map(|(differs, subject)| differs.then_some(Changed(subject)))
+        let subject =
+            parts.into_iter().find_map(|(differs, subject)| differs.then_some(subject))?;
+        let is_changed =
+            |name: &&String| other.files.get(*name).is_some_and(|now| *now != self.files[*name]);
+        let names: Vec<_> =
+            self.files.keys().filter(is_changed).map(|it| printable(it).to_string()).collect();
+        let remark =
+            if names.is_empty() { String::new() } else { format!(" ({})", names.join(", ")) };
+        Some(Changed(subject, remark))
     }
 
     /// Refuses a finished stage's output for `other`. A user who has mended a later stage `trusts`
     /// that this one is as it was.
     pub fn check_finished(&self, other: &Self, trusts: bool) -> Result<()> {
         if self.input != other.input {
-            return Err(Changed("the input has").into());
+            return Err(Changed("the input has", String::new()).into());
         }
         match (Self { policy: other.policy, ..self.clone() }).difference(other) {
             Some(changed) if !trusts => Err(anyhow!(

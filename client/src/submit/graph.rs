@@ -5,12 +5,11 @@ use anyhow::{Error, Result, ensure};
 use futures::future::LocalBoxFuture;
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
-use millrun::model::Counters;
+use millrun::model::{Counters, Location};
 use millrun::runner::protocol::{Outline, Plan, PlanRequest};
-use millrun_storage::commit::check_absent;
-use tokio::task::block_in_place;
 
 use super::interruption::Interruption;
+use super::set_aside;
 use super::stage::{Run, Stage};
 
 /// Each has a connection, and the JobTracker shares the slots among them anyway.
@@ -82,21 +81,12 @@ impl<'a> Graph<'a> {
     /// Refuses an output that is taken now, and not when its stage's turn has come.
     fn adopt(&mut self, outline: Outline) -> Result<()> {
         let session = self.run.session;
-        let entries = &session.journal.borrow().entries;
-        let kept = || outline.stages.iter().map(|stage| stage.output.as_ref());
-        let new = kept().skip(self.states.len()).flatten();
+        let kept = outline.stages.iter().map(|stage| stage.output.as_ref());
+        let new = kept.skip(self.states.len()).flatten();
         let last = Some(&session.output).filter(|_| self.states.is_empty() && session.is_pipeline);
         for output in new.chain(last) {
-            let all = kept().flatten().chain([&session.output]);
-            let inside = all
-                .filter(|it| it.store() == output.store() && it.path().starts_with(output.path()));
-            ensure!(
-                inside.count() == 1,
-                "two stages would write in {output}\nhelp: give each a directory of its own"
-            );
-            if !entries.values().any(|entry| entry.output == *output && !entry.is_interim) {
-                block_in_place(|| check_absent(output))?;
-            }
+            check_apart(output, &outline, &session.output)?;
+            session.journal.borrow().check_usable(output)?;
         }
         self.states.resize_with(outline.stages.len(), || State::Waiting);
         (self.outline, self.is_outdated) = (outline, false);
@@ -161,7 +151,7 @@ impl<'a> Graph<'a> {
                 && !is_needed[number]
                 && let Some(entry) = entries.get(&(number as u32)).filter(|it| it.is_interim)
             {
-                entry.remove_leftovers();
+                set_aside::remove_rest(entry);
                 *is_removed = true;
             }
         }
@@ -178,4 +168,22 @@ impl<'a> Graph<'a> {
         }
         self.failure.get_or_insert(error);
     }
+}
+
+/// The outputs that stay, of which the last stage writes `last`.
+pub fn kept_outputs<'a>(
+    outline: &'a Outline,
+    last: &'a Location,
+) -> impl Iterator<Item = &'a Location> {
+    outline.stages.iter().flat_map(|stage| &stage.output).chain([last])
+}
+
+pub fn check_apart(output: &Location, outline: &Outline, last: &Location) -> Result<()> {
+    let inside = kept_outputs(outline, last)
+        .filter(|it| it.store() == output.store() && it.path().starts_with(output.path()));
+    ensure!(
+        inside.count() == 1,
+        "two stages would write in {output}\nhelp: give each a directory of its own"
+    );
+    Ok(())
 }

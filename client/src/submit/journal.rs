@@ -3,13 +3,16 @@
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 use millrun::model::{Counters, JobId, Location, Settings};
+use millrun::runner::protocol::Outline;
+use millrun_storage::commit::check_absent;
 use millrun_storage::{Destination, files, stores};
 use serde::{Deserialize, Serialize};
 use tokio::task::block_in_place;
 
 use super::fingerprint::Fingerprint;
+use super::graph::{check_apart, kept_outputs};
 use crate::embedded::Scratch;
 
 const FILE_NAME: &str = "stages.json";
@@ -21,6 +24,8 @@ pub struct Entry {
     pub output: Location,
     /// Whether the output is only there for later stages.
     pub is_interim: bool,
+    /// Whether a later stage reads the same records again.
+    pub is_sample: bool,
     pub staging_dir: Option<Location>,
     /// None in a run that cannot be resumed.
     pub fingerprint: Option<Fingerprint>,
@@ -74,6 +79,41 @@ impl Journal {
         self.entries.insert(stage, entry);
         let Some(scratch) = &self.scratch else { return Ok(()) };
         files::replace(&scratch.main().join(FILE_NAME), &serde_json::to_vec(&self.entries)?, false)
+    }
+
+    fn writer_of(&self, output: &Location) -> Option<&Entry> {
+        self.entries.values().find(|entry| entry.output == *output && !entry.is_interim)
+    }
+
+    /// Refuses an output that is taken, unless by one of these stages.
+    pub fn check_usable(&self, output: &Location) -> Result<()> {
+        match self.writer_of(output) {
+            Some(_) => Ok(()),
+            None => block_in_place(|| check_absent(output)),
+        }
+    }
+
+    /// Refuses a pipeline that could not start afresh, while the earlier run can still be resumed.
+    pub fn check_replaceable(&self, outline: &Outline, last: &Location) -> Result<()> {
+        // The outline does not reach past a loop yet, but the earlier run may have.
+        let later = self.entries.values().filter(|it| !it.is_interim && outline.question.is_some());
+        kept_outputs(outline, last).try_for_each(|output| check_apart(output, outline, last))?;
+        for output in kept_outputs(outline, last).chain(later.map(|entry| &entry.output)) {
+            let Some(entry) = self.writer_of(output) else {
+                self.check_usable(output)?;
+                continue;
+            };
+            // Clearing removes what an unfinished job has claimed.
+            let mark = output.join("_SUCCESS");
+            if entry.counters.is_some() || block_in_place(|| check_absent(&mark)).is_err() {
+                block_in_place(|| check_absent(output)).map_err(|error| {
+                    anyhow!(
+                        "{error:#}\nhelp: or add --resume, to carry on with the run that wrote it"
+                    )
+                })?;
+            }
+        }
+        Ok(())
     }
 
     /// Forgets all stages and removes their files. Their jobs must have ended.

@@ -16,6 +16,7 @@ mod package;
 mod planner;
 mod progress;
 mod session;
+mod set_aside;
 mod stage;
 mod staging;
 mod trial;
@@ -174,7 +175,7 @@ async fn plan_and_run(
     );
     if let Some(trial) = trial {
         let (planner, package) = (&planner, &package);
-        let subject = trial::Subject { planner, package, copies, request, outline, first };
+        let subject = trial::Subject { planner, package, copies, request, outline, first, resume };
         interruptions.guard(trial::run(trial, subject, cluster)).await??;
         return Ok(ExitCode::SUCCESS);
     }
@@ -190,8 +191,7 @@ async fn plan_and_run(
         cluster = Some(Master::connect(on_yarn.application.endpoint.clone()).await?);
     }
 
-    let session =
-        Session::open(cluster, yarn, &first, outline.is_pipeline(), resume, interruptions).await?;
+    let session = Session::open(cluster, yarn, &first, &outline, resume, interruptions).await?;
     let run = Run { session: &session, planner: &planner, package: &package, copies };
     let outcome = Graph::run(run, request, outline, first).await;
     drop(planner);

@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::{File, Permissions};
 use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use millrun::model::{CacheFile, CacheKind, Location, Settings};
@@ -13,6 +13,7 @@ use millrun_storage::BlobId;
 use millrun_storage::archive::Packer;
 
 use super::copies::Copies;
+use super::fingerprint::MAX_NAMED_FILES;
 use crate::builtin::Builtin;
 use crate::bundle::{self, Entry, Needs};
 
@@ -30,6 +31,8 @@ pub struct Package {
     pub parcel: Option<Parcel>,
     pub settings: Settings,
     pub bundle_dir: Option<Location>,
+    /// The small files at the top of a bundle, by which to name what has changed in it.
+    pub scripts: Vec<(String, BlobId)>,
 }
 
 impl Package {
@@ -40,6 +43,7 @@ impl Package {
             parcel: None,
             settings: Settings::default(),
             bundle_dir: None,
+            scripts: Vec::new(),
         })
     }
 
@@ -67,6 +71,7 @@ impl Package {
                 parcel: Some(Parcel::new(file, Form::File(name))?),
                 settings: Settings::default(),
                 bundle_dir: None,
+                scripts: Vec::new(),
             });
         }
         let dir = copies.new_dir()?;
@@ -88,9 +93,23 @@ impl Package {
             local_executable,
             parcel: Some(Parcel::new(file, Form::Bundle)?),
             settings: manifest.settings,
+            scripts: scripts(&dir)?,
             bundle_dir: Some(Location::parse(dir)?),
         })
     }
+}
+
+fn scripts(dir: &Path) -> Result<Vec<(String, BlobId)>> {
+    const MAX_BYTES: u64 = 1 << 20;
+    let is_small = |entry: &std::fs::DirEntry| {
+        entry.metadata().is_ok_and(|it| it.is_file() && it.len() <= MAX_BYTES)
+    };
+    let hash = |entry: std::fs::DirEntry| {
+        let blob = File::open(entry.path()).and_then(|file| BlobId::of(&file)).ok()?;
+        Some((entry.file_name().to_string_lossy().into_owned(), blob))
+    };
+    let small = std::fs::read_dir(dir)?.flatten().filter(is_small);
+    Ok(small.filter_map(hash).take(MAX_NAMED_FILES).collect())
 }
 
 /// A bundle of scripts takes streaming's options, or else a Rust job's `INPUT... OUTPUT`.

@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use anyhow::{Error, Result};
 use millrun::model::{JobId, Location};
-use millrun::runner::protocol::Plan;
+use millrun::runner::protocol::{Outline, Plan};
+use millrun_protocol::job::Policy;
 use millrun_protocol::net::Endpoint;
 use millrun_protocol::report::{JobReport, JobState};
 use millrun_protocol::rpc::Link;
@@ -17,7 +18,7 @@ use super::fingerprint::Changed;
 use super::interruption::{Interruption, Interruptions};
 use super::journal::{Entry, Journal};
 use super::on_yarn::OnYarn;
-use super::outcome;
+use super::{outcome, set_aside};
 use crate::embedded::Embedded;
 use crate::master::Master;
 use crate::web::ReportFile;
@@ -51,14 +52,19 @@ impl Session {
         mut cluster: Option<Master>,
         yarn: Option<OnYarn>,
         first: &Plan,
-        is_pipeline: bool,
+        outline: &Outline,
         resume: bool,
         interruptions: Interruptions,
     ) -> Result<Self> {
-        let settings = &first.context.settings;
+        let (settings, is_pipeline) = (&first.context.settings, outline.is_pipeline());
         let mut journal = Journal::default();
         if is_pipeline || cluster.is_none() {
             journal = Journal::open(&first.output, settings)?;
+        }
+        // A run that is refused must not cost the earlier one its work.
+        if !resume && is_pipeline && !journal.entries.is_empty() {
+            Policy::new(settings)?;
+            journal.check_replaceable(outline, &first.output)?;
         }
         if let Some(yarn) = &yarn {
             interruptions.guard(yarn.drop_unfinished(&mut journal)).await??;
@@ -136,6 +142,7 @@ impl Session {
         if !may_go_on && self.kill_running().await? && interruption.is_some() {
             outcome = Ok(());
         }
+        outcome = outcome.and_then(|()| set_aside::gather(&self.journal.borrow(), &self.output));
         // After an interruption, only this process's own master is sure to answer.
         let is_reachable = interruption.is_none() || self.is_embedded() && !is_left;
         let jobs = Vec::from_iter(self.journal.borrow().entries.values().map(|entry| entry.job));

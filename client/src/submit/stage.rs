@@ -115,8 +115,9 @@ impl Stage<'_> {
         };
         on_yarn.iter().try_for_each(|application| application.check_fits(&brief))?;
         let spec = JobSpec { brief: brief.into(), user: sys::user_name(), splits: plan.splits };
-        let fingerprint = (session.journal.borrow().scratch.is_some())
-            .then(|| Fingerprint::of(&spec, &self.outline, &self.request.settings, interim));
+        let fingerprint = (session.journal.borrow().scratch.is_some()).then(|| {
+            Fingerprint::of(&spec, package, &self.outline, &self.request.settings, interim)
+        });
         Ok(Prepared { spec, cached, fingerprint })
     }
 
@@ -158,6 +159,7 @@ impl Stage<'_> {
                     job,
                     output,
                     is_interim,
+                    is_sample: self.outline.is_sample,
                     staging_dir: None,
                     fingerprint,
                     counters: None,

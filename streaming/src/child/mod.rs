@@ -17,5 +17,5 @@ pub use capture::{Captured, ENV_CAPTURE};
 pub use environment::user_variables;
 pub use key_split::KeySplit;
 pub use pipe::{Pipe, Protocol};
-pub use wire::Wire;
+pub use wire::{Encoder, Wire};
 pub use words::word_ranges;

@@ -1,6 +1,6 @@
 //! Sends each record to the folder that its first fields name.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use millrun::output::check_name;
 use millrun::types::Buffer;
 use millrun::{Output, Settings};
@@ -70,6 +70,13 @@ impl Sink for Filing<'_, '_> {
         for column in columns.iter() {
             out = out.by_key(column, field()?);
         }
+        ensure!(
+            rest.is_some() || columns.is_empty(),
+            "the line {} would all go into a folder's name, and leave nothing to write\n\
+             help: -folderby takes a line's first fields, not columns of JSON or CSV; have the \
+             mapper print the folder's value, a tab and the record",
+            excerpt(line)
+        );
         let rest = rest.unwrap_or_default();
         match cut(rest) {
             _ if value == Writable::Null => out.write(Writable::Text(rest), value),

@@ -1,20 +1,34 @@
 //! Joins by key: of two inputs in the reduces, or with a broadcast table in the maps. A joined
 //! record's value is the left value, a tab and the right one, either of which may be missing.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result, bail};
 use millrun::engine::{Pairing, RowTable, Unmatched};
-use millrun::input::read_range;
+use millrun::input::{NamedFormat, Range, read_range};
 use millrun::types::Buffer;
 use millrun::{Settings, Task, TextLines};
 
-use crate::child::KeySplit;
-use crate::names;
+use crate::child::{Encoder, KeySplit};
 use crate::record::{Sink, Writable, put_text, text_of};
 use crate::role::Role;
 use crate::separator::Separator;
+use crate::source::Source;
+use crate::{formats, names};
 
 /// Starts the names of a broadcast table's cache files.
-pub const TABLE_PREFIX: &str = "broadcast-";
+const TABLE_PREFIX: &str = "broadcast-";
+
+/// Starts the names of the files of one `-broadcast`, and tells tasks how to read them.
+pub fn table_prefix(place: usize, source: Source) -> String {
+    format!("{TABLE_PREFIX}{place:05}-{}-", source.number())
+}
+
+/// The place and the source's number in the name of a table's file.
+fn table_of(name: &str) -> Option<(usize, u32)> {
+    let mut numbers = name.strip_prefix(TABLE_PREFIX)?.split('-');
+    numbers.next()?.parse().ok().zip(numbers.next()?.parse().ok())
+}
 
 /// What a job's settings say.
 #[derive(Clone, Copy)]
@@ -123,15 +137,40 @@ impl Sink for Joining<'_> {
 pub fn load_table(task: &Task) -> Result<RowTable> {
     let (quiet, mut table) = (task.for_side_input(), RowTable::new(task.settings())?);
     let split = KeySplit::new(Role::Mapper, task.settings())?;
-    for range in task.cached_ranges(TABLE_PREFIX)? {
-        let read = read_range(&TextLines, &range, &quiet, |line| {
-            task.advance(0);
-            let (key, value) = split.cut(line);
-            if line.is_empty() { Ok(()) } else { table.insert(key, value) }
-        });
-        read.context("cannot read the broadcast table")?;
+    let parts = task.context().cache.iter().filter_map(|file| table_of(&file.name));
+    for (place, number) in BTreeSet::from_iter(parts) {
+        let source = Source::numbered(number);
+        for range in task.cached_ranges(&table_prefix(place, source))? {
+            let read = read_lines(&range, &source.settings(task.settings()), &quiet, |line| {
+                task.advance(0);
+                let (key, value) = split.cut(line);
+                if line.is_empty() { Ok(()) } else { table.insert(key, value) }
+            });
+            read.context("cannot read the broadcast table")?;
+        }
     }
     Ok(table)
+}
+
+/// Gives each record as a line. Formats that only say how to cut up text do not apply to a table.
+fn read_lines(
+    range: &Range,
+    settings: &Settings,
+    task: &Task,
+    mut each: impl FnMut(&[u8]) -> Result<()>,
+) -> Result<()> {
+    use NamedFormat::*;
+    let format = formats::input_format(settings)?;
+    if matches!(format, Text | KeyValueText | NLine(_) | CombineText | Xml(_) | WholeFile) {
+        return read_range(&TextLines, range, task, each);
+    }
+    let separator = Separator::of(settings, names::MAP_OUTPUT_SEPARATOR).bytes().into();
+    let (encoder, mut line) = (Encoder::Line { separator }, Buffer::default());
+    read_range(&format, range, task, |(key, value)| {
+        line.clear();
+        encoder.encode(key, value, &mut line);
+        each(&line[..line.len() - 1])
+    })
 }
 
 /// In a map: joins the mapper's records with a table.

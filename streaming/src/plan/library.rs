@@ -2,15 +2,17 @@
 
 use anyhow::{Context, Result, ensure};
 use millrun::Settings;
-use millrun::model::settings::OUTPUT_SEPARATOR;
+use millrun::input::NamedFormat;
+use millrun::model::settings::{INPUT_LINES, OUTPUT_SEPARATOR};
 
 use super::Arguments;
+use super::sources::Sources;
 use crate::child::Wire;
 use crate::classes::simple_name;
 use crate::extras::join::Join;
 use crate::keys::{Coding, PARTITIONERS, TOTAL_ORDER};
-use crate::names;
 use crate::role::Role;
+use crate::{formats, names};
 
 pub fn is_total_order(arguments: &Arguments) -> bool {
     let class = arguments.first("partitioner").and_then(|class| class.to_str());
@@ -87,9 +89,16 @@ fn sort_by(fields: &str, arguments: &Arguments, settings: &mut Settings) -> Resu
         last = last.max(number);
     }
     let key_fields = settings.parse::<u16>(names::MAP_KEY_FIELDS)?.unwrap_or(1);
+    let is_join = arguments.has("rightinput") || arguments.has("broadcast");
+    // Lines are sorted by their key alone, and a wider key would match other rows.
+    ensure!(
+        !is_join || last <= key_fields,
+        "a join can sort only by its key, which ends at field {key_fields}, and not by field {last}\n\
+         help: leave out -sortby, and sort the joined lines in a second job or stage"
+    );
     settings.set(names::MAP_KEY_FIELDS, last.max(key_fields));
     // A line may end at the last field that it is sorted by, and must not gain a tab for that.
-    settings.set(names::EXACT_LINES, !arguments.has("rightinput") && !arguments.has("broadcast"));
+    settings.set(names::EXACT_LINES, !is_join);
     settings.set(names::COMPARATOR, "KeyFieldBasedComparator");
     settings.set(names::COMPARATOR_OPTIONS, specs.join(" "));
     if let Some(separator) = settings.get(names::MAP_OUTPUT_SEPARATOR).map(String::from) {
@@ -108,6 +117,33 @@ fn sort_by(fields: &str, arguments: &Arguments, settings: &mut Settings) -> Resu
         })?;
         settings.set(names::PARTITIONER, "KeyFieldBasedPartitioner");
         settings.set(names::PARTITIONER_OPTIONS, grouped.join(" "));
+    }
+    Ok(())
+}
+
+/// Refuses to look for fields in a table's rows as JSON, where a whole row would be one field.
+pub fn check_fields(sources: &Sources, has_mapper: bool, settings: &Settings) -> Result<()> {
+    let has = |option: &str| sources.arguments.has(option);
+    let has_folders = has("folderby") || has("namedoutputs");
+    let has_reducer = sources.arguments.first("reducer").is_some_and(|it| it != "NONE");
+    let needs_fields =
+        has("rightinput") || has("broadcast") || has("sortby") || has_folders && !has_reducer;
+    if !needs_fields || settings.get(INPUT_LINES).map(str::trim) == Some("tsv") {
+        return Ok(());
+    }
+    let has_mapper = has_mapper || has("aftermapper");
+    let sides = [
+        ("input", has_mapper),
+        ("rightinput", has_mapper || has("rightmapper")),
+        ("broadcast", false),
+    ];
+    for (option, _) in sides.into_iter().filter(|&(_, is_mapped)| !is_mapped) {
+        ensure!(
+            !sources.kinds(option).iter().any(|(_, it)| formats::is_table(&it.settings(settings))),
+            "the rows of -{option} come as JSON, but joins, sorts and folders need fields with tabs \
+             between them\n\
+             help: pass -D {INPUT_LINES}=tsv, and list the columns in order in -D millrun.input.columns=A,B"
+        );
     }
     Ok(())
 }
@@ -132,6 +168,10 @@ pub fn check(arguments: &Arguments, settings: &Settings, reduces: u32) -> Result
         "a join needs mappers that are commands, and that print lines of a key and a value"
     );
     if join.is_broadcast {
+        ensure!(
+            !matches!(formats::input_format(settings), Ok(NamedFormat::Auto)),
+            "a broadcast table needs a definite format\nhelp: name one with -inputformat"
+        );
         ensure!(
             !join.keeps.right,
             "no map knows which rows of a broadcast table match nothing\n\

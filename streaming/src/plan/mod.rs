@@ -64,10 +64,13 @@ pub fn plan(args: &[OsString], place: &Place, request: PlanRequest) -> Result<Pl
     advice::drop_void_values(&mut given);
     advice::review_given(&arguments, &given).map_err(&usage)?;
     let mut settings = configure::apply_options(&arguments, given).map_err(&usage)?;
+    let has_mapper =
+        arguments.has("mapper") || Role::Mapper.processor(&settings).map_err(&usage)?.is_some();
     library::apply_options(&arguments, &mut settings).map_err(&usage)?;
     let mut reduces = configure::reduces(&arguments, &mut settings).map_err(&usage)?;
     let sources = Sources { request: &request, upstream: &place.upstream, arguments: &arguments };
     let inputs = sources.inputs(&mut settings).map_err(&usage)?;
+    library::check_fields(&sources, has_mapper, &settings).map_err(&usage)?;
     let output = paths::output(&arguments, &settings).map_err(&usage)?;
 
     let cache = [request.cache.clone(), sources.cache(&settings)?].concat();

@@ -1,6 +1,7 @@
 //! Hadoop's splits, which decide what each part of a map-only job holds.
 
 use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 
 use anyhow::Result;
@@ -45,9 +46,10 @@ pub fn splits(inputs: &[(Source, Vec<OsString>)], settings: &mut Settings) -> Re
 pub fn sample(mut splits: Vec<Split>, reduces: u32, settings: &Settings) -> Result<Vec<Split>> {
     splits.retain(|_| reduces > 1);
     splits.sort_by_key(|split| split.place);
-    let format = formats::input_format(settings)?;
-    let can_split =
-        |source, file: &InputFile| Source::numbered(source).is_interim || format.can_split(file);
+    let sources = BTreeSet::from_iter(splits.iter().map(|split| split.source));
+    let format_of = |it| Ok((it, formats::input_format(&Source::numbered(it).settings(settings))?));
+    let formats = sources.into_iter().map(format_of).collect::<Result<BTreeMap<_, _>>>()?;
+    let can_split = |source: u32, file: &InputFile| formats[&source].can_split(file);
     let mut sample: Vec<Split> = Vec::new();
     for (source, Portion { range, .. }) in windows(&splits, reduces, 1, can_split) {
         let place = sample.len() as u32;

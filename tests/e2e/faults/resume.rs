@@ -57,7 +57,7 @@ fn resume_refuses_what_has_changed_and_keeps_the_work() {
     refuses(&format!("{job} -D colour=red"), "the settings have changed");
     refuses(&job.replace("index", "scatter"), "the program, its arguments or its files");
     sandbox.write("data", "2");
-    refuses(&job, "the program, its arguments or its files");
+    refuses(&job, "its files have changed since the earlier run (data)");
     sandbox.write("data", "1");
     assert_eq!(rerun(&sandbox, "-files data --resume"), ["r1", "r2"]);
 

@@ -150,6 +150,11 @@ fn options_that_cannot_work_together_are_refused() {
         ("-join left", "one right side"),
         ("-join full -broadcast left", "match nothing"),
         ("-rightinput left -combiner cat", "mix the two sides"),
+        ("-rightinput left -sortby 1,2", "a join can sort only by its key"),
+        ("-broadcast left -sortby 3", "a join can sort only by its key"),
+        ("-inputformat jsonlines -folderby id -reducer NONE", "-input come as JSON"),
+        ("-inputformat csv -rightinput left", "-input come as JSON"),
+        ("-inputformat csv -mapper cat -broadcast left", "-broadcast come as JSON"),
         ("-folderby a/b", "cannot name an output folder"),
         ("-afterreducer cat", "give one as the reducer"),
     ] {
@@ -170,4 +175,37 @@ fn sorted_lines_come_out_as_they_went_in_and_ties_keep_their_order() {
         sandbox.run(&format!("{job} {steps} -output out{number}")).succeeded();
         assert_eq!(sandbox.text(&format!("out{number}")), "a,2\nb,10,x,y\nb,1,z\nb,1\nb,1,\nb,1\n");
     }
+}
+
+#[test]
+fn both_kinds_of_join_read_the_input_format_and_sort_by_their_key() {
+    let sandbox = Sandbox::new();
+    sandbox.write("l.csv", "id,name\nu1,Ann\nu2,Bo\n");
+    sandbox.write("r.csv", "id,count\nu1,5\nu2,\"6,5\"\n");
+    let job = "streaming -input l.csv -inputformat csv -D millrun.input.lines=tsv -sortby 1r";
+    for side in ["rightinput", "broadcast"] {
+        sandbox.run(&format!("{job} -{side} r.csv -output {side}")).succeeded();
+        assert_eq!(sandbox.text(side), "u2\tBo\t6,5\nu1\tAnn\t5\n");
+    }
+}
+
+#[test]
+fn a_record_never_goes_whole_into_a_folders_name() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in", "{\"id\":1}\n");
+    let run = sandbox.run("streaming -input in -output out -folderby id -reducer NONE");
+    run.failed_saying(&["leave nothing to write"]);
+}
+
+#[test]
+fn a_sample_shows_no_internal_bytes() {
+    let sandbox = Sandbox::new();
+    sandbox.write("left", "k\t1\n");
+    sandbox.write("right", "k\t2\n");
+    let printed = sandbox.run("submit JOBS inner --sample 1 right out").succeeded().stdout;
+    assert!(printed.contains("map: 2 records\n  k\t1\n  k\t2\n"), "{printed}");
+    let job =
+        format!("streaming {SMALL} -input right -output out -sortby 2n -totalorder --sample 1");
+    let printed = sandbox.run(&job).succeeded().stdout;
+    assert!(printed.contains("of the total order\nStage 2"), "{printed}");
 }

@@ -118,7 +118,9 @@ fn a_loop_keeps_few_rounds_and_resumes_in_the_one_that_failed() {
         assert_eq!(interim_outputs(sandbox), 1);
 
         sandbox.write("job/halve.sh", HALVE.replace("exit 1", "true"));
-        start(&format!("{job} --resume")).wait().failed_saying(&["the program, its arguments"]);
+        start(&format!("{job} --resume"))
+            .wait()
+            .failed_saying(&["the program, its arguments", "halve.sh"]);
         let run = start(&format!("{job} --resume -D millrun.resume.despite.changes=true")).wait();
         assert_eq!(started(&run.succeeded()), "halve halve halve sum");
         sandbox.assert_lines("out", DIGITS);
@@ -218,4 +220,74 @@ fn a_manifest_that_could_never_run_is_refused() {
         sandbox.write("job/millrun.toml", format!("[[stage]]\nname = 'a'\n{stage}"));
         sandbox.run("submit job right out").failed_saying(&[text, "help:"]);
     }
+}
+
+#[test]
+fn a_stage_is_read_in_the_format_that_it_was_written_in() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in", "a\t1\nb\t2\n");
+    let manifest = |format: &str, reader: &str| {
+        format!(
+            "[[stage]]\nname = 'a'\nmapper = 'cat'\noutput_format = '{format}'\n\
+             settings = {{ 'millrun.output.columns' = 'key:string,count:int64' }}\n\
+             [[stage]]\nname = 'b'\nmapper = 'cat'\nbroadcast = '@a'\n\
+             settings = {{ 'millrun.input.lines' = 'tsv', {reader} }}"
+        )
+    };
+    for format in ["text", "csv", "parquet", "jsonlines", "sequencefile"] {
+        sandbox
+            .write("job/millrun.toml", manifest(format, "'millrun.input.columns' = 'key,count'"));
+        sandbox.run(&format!("submit job in {format}")).succeeded();
+        assert_eq!(sandbox.text(format), "a\t1\t1\nb\t2\t2\n", "{format}");
+    }
+    sandbox.write("job/millrun.toml", manifest("csv", "'millrun.input.csv.header' = false"));
+    sandbox.run("submit job in out").failed_saying(&["would misread the CSV of stage 1"]);
+}
+
+#[test]
+fn a_refused_run_keeps_the_earlier_one_and_its_quarantine_reaches_the_output() {
+    let manifest = r#"
+        [[stage]]
+        name = "read"
+        input_format = "csv"
+        sort_by = 1
+        total_order = true
+        reduces = 2
+        settings = { "millrun.input.lines" = "tsv", "millrun.input.quarantine" = true }
+
+        [[stage]]
+        name = "keep"
+        mapper = "cat"
+        output = "kept"
+
+        [[stage]]
+        name = "last"
+        mapper = "sh -c 'test ! -e $MILLRUN_TEST_SANDBOX/broken && cat'"
+    "#;
+    both_ways(|sandbox, start| {
+        sandbox.write("job/millrun.toml", manifest);
+        sandbox.write("in", "id,count\na,1\nb,2,surplus\nc,3\n");
+        sandbox.write("broken", "");
+        let job = "submit job in out";
+        start(job).wait().failed_saying(&["The 3 finished stages are kept"]);
+        sandbox.shell("rm broken");
+        start(job).wait().failed_saying(&["kept already exists", "add --resume"]);
+        start(&format!("{job} --resume --dry-run")).wait().succeeded();
+
+        let run = start(&format!("{job} --resume")).wait().succeeded();
+        assert_eq!(started(&run), "last");
+        assert!(run.stderr.contains("out/_quarantine/stage-2"), "{}", run.stderr);
+        assert_eq!(sandbox.shell("cat out/part-*"), b"a\t1\nc\t3\n");
+        assert_eq!(sandbox.shell("cat out/_quarantine/*/* | grep -c b,2,surplus"), b"1\n");
+        assert_eq!(interim_outputs(sandbox), 0);
+    });
+}
+
+#[test]
+fn a_driver_gives_inputs_their_roles_and_is_named_if_it_panics() {
+    let sandbox = with_tables();
+    let run = sandbox.run("submit JOBS roles left out");
+    run.failed_saying(&["the pipeline's driver panicked: it takes two inputs"]);
+    sandbox.run("submit JOBS roles left right out").succeeded();
+    sandbox.assert_lines("out", &joined("-a 1 -a 2"));
 }

@@ -8,12 +8,14 @@ use millrun::model::{Location, Split};
 use millrun::runner::protocol::{Plan, StageOutline};
 use millrun_protocol::job::Policy;
 use millrun_protocol::report::{TrackerState, TrackerStatus};
-use millrun_storage::commit::check_absent;
 use tokio::task::block_in_place;
 
 use super::Subject;
+use crate::embedded::Scratch;
 use crate::master::Master;
 use crate::render::{self, printable};
+use crate::submit::graph::kept_outputs;
+use crate::submit::journal::Journal;
 use crate::submit::package::cache_parcels;
 
 /// Fails where a real run would be refused.
@@ -27,7 +29,6 @@ pub async fn print(subject: Subject<'_>, cluster: Option<Master>) -> Result<()> 
         trackers = Some(all);
     }
     let Subject { outline, first, .. } = &subject;
-    let outputs = || outline.stages.iter().flat_map(|it| &it.output).chain([&first.output]);
     for (stage, number) in outline.stages.iter().zip(0..) {
         let plan = subject.plan(number).await?;
         Policy::new(&plan.context.settings)?;
@@ -48,7 +49,17 @@ pub async fn print(subject: Subject<'_>, cluster: Option<Master>) -> Result<()> 
         let (stage, name) = (question.stage + 1, printable(&question.name));
         writeln!(stdout(), "Further stages depend on the counter \"{name}\" of stage {stage}")?;
     }
-    outputs().try_for_each(|output| block_in_place(|| check_absent(output)))
+    let mut journal = Journal::default();
+    if subject.resume {
+        journal = Journal::open(&first.output, &first.context.settings)?;
+        journal
+            .scratch
+            .take()
+            .filter(|_| journal.entries.is_empty())
+            .into_iter()
+            .for_each(Scratch::remove);
+    }
+    kept_outputs(outline, &first.output).try_for_each(|output| journal.check_usable(output))
 }
 
 fn facts(stage: &StageOutline, plan: &Plan, output: Option<&Location>) -> Vec<String> {

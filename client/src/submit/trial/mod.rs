@@ -24,6 +24,7 @@ pub struct Subject<'a> {
     pub request: PlanRequest,
     pub outline: Outline,
     pub first: Plan,
+    pub resume: bool,
 }
 
 pub async fn run(trial: Trial, subject: Subject<'_>, cluster: Option<Master>) -> Result<()> {

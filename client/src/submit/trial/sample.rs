@@ -36,7 +36,11 @@ pub async fn run(mut subject: Subject<'_>, records: u64) -> Result<()> {
             let mut run = Run::open(&subject, &plan, &root, stage).await?;
             let outcome = run.all_tasks(&plan.splits, &root, records).await;
             // What came before a failure may explain it.
-            run.print(records.max(SHOWN_RECORDS), outcome.is_ok())?;
+            if subject.outline.stages[stage as usize].is_sample {
+                writeln!(stdout(), "It samples keys, to choose the ranges of the total order")?;
+            } else {
+                run.print(records.max(SHOWN_RECORDS), outcome.is_ok())?;
+            }
             outcome.map_err(|error| ExitStatus { code: 1, error })?;
             subject.request.outputs.insert(stage, run.output);
             counters.push(run.counters);
