@@ -63,17 +63,17 @@ fn a_master_that_has_been_replaced_cannot_commit() {
     let history = format!("/tmp/hadoop-yarn/staging/*/.millrun/history/{}", application.0);
     let history = hadoop::fs(&format!("-ls -C -d {history}"));
     hadoop::fs(&format!("-mv {0}/1 {0}/2", history.trim()));
-    yarn.gates().hold("r1.1000");
     yarn.gates().release("r1");
-    client.wait_to_say("YARN has restarted the ApplicationMaster");
+    let job = client.wait().succeeded().job_id();
     let logs = application.logs().into_iter().filter(|it| it.ends_with("stderr"));
-    let logs: String = logs.map(|log| std::fs::read_to_string(log).unwrap()).collect();
-    assert!(logs.contains("error: cannot write the journal"), "{logs}");
-    yarn.place_of("r1.1000");
-    assert!(!yarn.has("out"));
-
-    yarn.gates().release("r1.1000");
-    client.wait().succeeded();
+    let mut logs = logs.map(|log| std::fs::read_to_string(log).unwrap());
+    let replaced = logs.find(|log| log.contains("attempt 1 of")).unwrap();
+    assert!(replaced.contains("error: cannot write the journal"), "{replaced}");
+    assert!(!replaced.contains("succeeded"), "{replaced}");
+    // The second master numbers its attempts from a thousand.
+    let attempts = yarn.job(&format!("attempts {job}")).succeeded().stdout;
+    let commits: Vec<_> = attempts.split_whitespace().filter(|it| it.contains("_c_")).collect();
+    assert!(matches!(commits[..], [only] if only.ends_with("_1000")), "{attempts}");
     yarn.assert_ended(&application, "SUCCEEDED");
     yarn.assert_words_are_right();
 }
