@@ -10,9 +10,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import provision
-from bench.contestants import HERE, PEER_VERSIONS, Library, peer_python
+from bench.contestants.libraries import PEER_VERSIONS, Library, peer_python
 from bench.process import Command, run_quietly
-from bench.workloads import Job, parts
+from bench.workloads import PEERS_FOLDER, Job, parts
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Summary:
     @staticmethod
     def of(folder: Path, key_end: str) -> Summary:
         files = parts(folder)
-        command: Command = [peer_python(), HERE / "peers/summarise.py", key_end, *files]
+        command: Command = [peer_python(), PEERS_FOLDER / "summarise.py", key_end, *files]
         return Summary(**json.loads(run_quietly(command).stdout))
 
 
@@ -65,16 +65,14 @@ class Checker:
 
 def _reference(job: Job) -> Summary:
     """Sorting keeps the input's lines; DuckDB supplies the other answers."""
-    if job.workload.query in ("sort", "sort-csv"):
+    if job.workload.query in ("sort", "sort-lines", "sort-csv"):
         return Summary.of(job.inputs[0], job.workload.key_end)
 
     duckdb = Library("DuckDB")
-    recipe = "".join(
-        f"{file} {file.stat().st_mtime_ns}\n"
-        for file in [*(p for folder in job.inputs for p in parts(folder)), *HERE.glob("peers/*.py")]
-    )
+    made = [(folder.name, folder.stat().st_mtime_ns) for folder in job.inputs]
+    code = [_checksum(PEERS_FOLDER / name) for name in ("with_duckdb.py", "summarise.py")]
     folder = job.inputs[-1].with_name(f"{job.inputs[-1].name}-{job.workload.query}-answer")
-    with provision.installing(folder, f"{recipe}{PEER_VERSIONS}") as needed:
+    with provision.installing(folder, f"{made} {code} {PEER_VERSIONS}") as needed:
         if needed:
             shutil.rmtree(job.output, ignore_errors=True)
             run_quietly(duckdb.query(job))

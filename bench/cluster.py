@@ -1,4 +1,4 @@
-"""A JobTracker and one-slot TaskTrackers on loopback."""
+"""A JobTracker and TaskTrackers on loopback."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from pathlib import Path
 from bench.process import Command
 
 MASTER = "jobtracker"
+TRACKERS = ["ash", "birch", "cedar"]
 PATIENCE_SECONDS = 20
 
 
@@ -38,9 +39,9 @@ class Cluster:
         self.address = (self.home / MASTER / "address").read_text().strip()
         self._await(lambda log: log.count(" is here") >= len(self.daemons) - 1)
 
-    def start_tracker(self, name: str) -> None:
+    def start_tracker(self, name: str, slots: int = 1) -> None:
         joined = self._log(MASTER).count(" is here")
-        tracker = [str(self.millrun), "tasktracker", "--name", name, "--slots", "1"]
+        tracker = [str(self.millrun), "tasktracker", "--name", name, "--slots", str(slots)]
         self._start(name, ["env", *self.environment, *tracker])
         self._await(lambda log: log.count(" is here") > joined)
 
@@ -77,13 +78,15 @@ class Cluster:
 
 
 @contextmanager
-def started(millrun: Path, parent: Path, trackers: Sequence[str]) -> Iterator[Cluster]:
+def started(
+    millrun: Path, parent: Path, trackers: Sequence[str], slots: int = 1
+) -> Iterator[Cluster]:
     with tempfile.TemporaryDirectory(prefix="cluster-", dir=parent) as home:
         cluster = Cluster(millrun, Path(home))
         try:
             cluster.start_master()
             for name in trackers:
-                cluster.start_tracker(name)
+                cluster.start_tracker(name, slots)
             yield cluster
         finally:
             cluster.stop()

@@ -1,28 +1,39 @@
-"""Race Millrun against its peers and print a Markdown table."""
+"""Race Millrun against its peers, or measure it alone, and print Markdown."""
 
 from __future__ import annotations
 
 import argparse
 import re
-from contextlib import ExitStack
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import provision
-from bench import cluster, cpu_share, faults, hdfs, memory, pages, report, s3, stages
-from bench.contestants import Contestant, GnuSort, Hadoop, Library, Millrun
-from bench.race import race
-from bench.workloads import DEFAULT_WORKLOADS, PYTHON_WORDCOUNT, WORKLOADS, Job, Workload, dataset
+from bench.modes import faults, idle, large, pages, races, serial, stages
+from bench.session import HOME, Session
 
-HOME = provision.TARGET / "bench"
-PEERS: dict[str, Contestant] = {
-    "duckdb": Library("DuckDB"),
-    "polars": Library("Polars"),
-    "gnu-sort": GnuSort(),
-    "hadoop": Hadoop(),
-    "hadoop-yarn": hdfs.HadoopOnYarn(),
-}
-CONTESTANTS = ["millrun", "cluster", "yarn", *PEERS]
-DEFAULT_CONTESTANTS = ["millrun", "duckdb", "polars", "gnu-sort"]
+
+class Mode(NamedTuple):
+    flag: str
+    # Its docstring is the flag's help.
+    run: Callable[[Session], None]
+    # If the flag takes a value, which is then in `Session.options`.
+    choices: Sequence[str] = ()
+
+
+MODES = [
+    Mode("--shapes", races.shapes),
+    Mode("--memory", races.peak_memory),
+    Mode("--s3", races.on_s3),
+    Mode("--hdfs", races.on_hdfs),
+    Mode("--large", large.main),
+    Mode("--serial", serial.main),
+    Mode("--idle", idle.main),
+    Mode("--faults", faults.main),
+    Mode("--soak", faults.soak),
+    Mode("--stages", stages.main),
+    Mode("--pages", pages.main, ["rush", "large-job"]),
+]
 UNITS = {"": 1, "K": 10**3, "M": 10**6, "G": 10**9}
 
 
@@ -35,110 +46,36 @@ def size(text: str) -> int:
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
-    parser.add_argument(
-        "-w",
-        "--workloads",
-        nargs="+",
-        choices=WORKLOADS,
-        default=[workload.name for workload in DEFAULT_WORKLOADS],
-        metavar="NAME",
-        help=f"any of %(choices)s (default: all but {PYTHON_WORDCOUNT.name})",
-    )
-    parser.add_argument(
+    add = parser.add_argument
+    add("-w", "--workloads", nargs="*", metavar="NAME", help="see bench/README.md")
+    add(
         "-c",
         "--contestants",
         nargs="+",
-        choices=CONTESTANTS,
+        choices=races.CONTESTANTS,
         metavar="NAME",
-        help="any of %(choices)s (default: all but cluster, yarn and Hadoop's)",
+        help=f"any of %(choices)s (default: {', '.join(races.DEFAULT_CONTESTANTS)})",
     )
-    parser.add_argument("--size", type=size, default="1G", help="of each input (default: 1G)")
-    parser.add_argument("--rounds", type=int, default=3, help="after the warm-up (default: 3)")
-    parser.add_argument("--millrun", metavar="PATH", help="time this binary; do not build one")
-    parser.add_argument("--faults", action="store_true", help="time faults, and race nobody")
-    parser.add_argument("--stages", action="store_true", help="time what a pipeline's stage adds")
-    parser.add_argument("--soak", action="store_true", help="run 10,000 tiny jobs on a cluster")
-    parser.add_argument("--pages", choices=["rush", "large-job"], help="time the web pages")
-    store = parser.add_mutually_exclusive_group()
-    store.add_argument("--memory", action="store_true", help="give peak memory in place of time")
-    store.add_argument("--s3", action="store_true", help="keep input and output on an S3 server")
-    store.add_argument("--hdfs", action="store_true", help="keep them on HDFS, and race Hadoop")
+    add("--size", type=size, help="of each input (default: 1G in a plain race)")
+    add("--rounds", type=int, default=3, help="after the warm-up (default: 3)")
+    add("--cut-off", type=float, metavar="FACTOR", help="do not rerun a peer this far behind")
+    add("--keep", type=Path, metavar="FILE.json", help="add a race's rows to those in this file")
+    add("--chart", type=Path, metavar="FILE.svg", help="draw a race's results")
+    add("--millrun", metavar="PATH", help="time this binary; do not build one")
+    flags = parser.add_argument_group("modes").add_mutually_exclusive_group()
+    for flag, run, choices in MODES:
+        if choices:
+            flags.add_argument(flag, choices=choices, help=run.__doc__)
+        else:
+            flags.add_argument(flag, action="store_true", help=run.__doc__)
     options = parser.parse_args()
-    if options.hdfs:
-        chosen = options.contestants or ["millrun", "yarn", "hadoop-yarn"]
-        options.contestants = [name for name in chosen if name in hdfs.CONTESTANTS]
-    elif {"yarn", "hadoop-yarn"} & set(options.contestants or []):
-        parser.error("yarn and hadoop-yarn need --hdfs")
-    else:
-        options.contestants = options.contestants or DEFAULT_CONTESTANTS
-    if options.s3:
-        options.contestants = [name for name in options.contestants if name in s3.CONTESTANTS]
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
     return options
 
 
-def enter(name: str, millrun: Path, daemons: ExitStack) -> Contestant:
-    if name == "millrun":
-        return Millrun("Millrun", millrun)
-    if name == "yarn":
-        return Millrun("Millrun on YARN", millrun, ["MILLRUN_JOBTRACKER=yarn"])
-    if name == "cluster":
-        running = daemons.enter_context(cluster.started(millrun, HOME, ["ash", "birch"]))
-        return Millrun("Millrun cluster", millrun, running.environment)
-    return PEERS[name]
-
-
-def prepare(workload: Workload, millrun: Path, size_bytes: int) -> Job:
-    scaled = round(size_bytes * workload.scale)
-    inputs = [dataset(millrun, kind, scaled, HOME / "inputs") for kind in workload.datasets]
-    return Job(workload, inputs, HOME / "output")
-
-
 def main() -> None:
     options = parse_arguments()
-    millrun = provision.millrun(options.millrun)
+    chosen = (mode.run for mode in MODES if getattr(options, mode.flag[2:].replace("-", "_")))
     HOME.mkdir(parents=True, exist_ok=True)
-    if options.stages:
-        print(stages.cost(millrun, HOME, faults.TRACKERS, options.rounds))
-        return
-    if options.soak:
-        with cluster.started(millrun, HOME, faults.TRACKERS) as running:
-            print(faults.soak(prepare(WORKLOADS["tiny"], millrun, 0), running))
-        return
-    if options.pages:
-        with cluster.started(millrun, HOME, faults.TRACKERS) as running:
-            is_rush = options.pages == "rush"
-            print(pages.rush(running, options.rounds) if is_rush else pages.large_job(running))
-        return
-    jobs = {name: prepare(WORKLOADS[name], millrun, options.size) for name in options.workloads}
-    if options.faults:
-        with cluster.started(millrun, HOME, faults.TRACKERS) as running:
-            for name, job in jobs.items():
-                print(f"- {name}: {faults.cost(job, running, options.rounds)}", flush=True)
-        return
-    if options.memory:
-        local = {"millrun": Millrun("Millrun", millrun), **PEERS}
-        contestants = [local[name] for name in options.contestants if name in local]
-        for name, job in jobs.items():
-            peaks = race(job, contestants, 1, memory.peak_megabytes, warm_up=False, unit="MB")
-            print(f"- {name}: {', '.join(f'{who} {peak:.0f} MB' for who, peak in peaks.items())}")
-        return
-    python_job = jobs.pop(PYTHON_WORDCOUNT.name, None)
-
-    with ExitStack() as daemons:
-        store = s3.started if options.s3 else hdfs.started if options.hdfs else None
-        run = daemons.enter_context(store(millrun)).race if store else race
-        contestants = [enter(name, millrun, daemons) for name in dict.fromkeys(options.contestants)]
-        setting = report.setting(contestants)
-        times = {name: run(job, contestants, options.rounds) for name, job in jobs.items()}
-
-    if results := {name: seconds for name, seconds in times.items() if seconds}:
-        print(report.table(results, contestants), end="\n\n")
-    print(f"- Seconds on {options.size / 1e6:g} MB, median of {options.rounds}", flush=True)
-    print(setting, flush=True)
-    if python_job:
-        command = Millrun("Millrun", millrun).command(python_job)
-        share = cpu_share.measure(python_job, command, options.rounds)
-        megabytes = options.size * PYTHON_WORDCOUNT.scale / 1e6
-        print(f"- {PYTHON_WORDCOUNT.name} on {megabytes:g} MB: {share}")
+    next(chosen, races.main)(Session(provision.millrun(options.millrun), options))

@@ -1,37 +1,49 @@
-"""Measure a command's peak memory, on Linux."""
+"""Measure what processes use, on Linux."""
 
 from __future__ import annotations
 
 import os
 import re
 import shutil
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 from bench.process import Command, run_quietly
 
-SAMPLE_SECONDS = 0.02
+Result = TypeVar("Result")
 
 
 def peak_megabytes(command: Command, output: Path) -> float:
     """The most that the command's processes had resident together, at any of many moments."""
     shutil.rmtree(output, ignore_errors=True)
-    peak = 0
+    return watched(lambda: run_quietly(command), "VmRSS", 0.02)[1]
+
+
+def watched(work: Callable[[], Result], field: str, pause: float) -> tuple[Result, float]:
+    """Also the largest sum of `field` over all child processes, in MB, sampled after each pause."""
+    peak = 0.0
     with ThreadPoolExecutor() as threads:
-        running = threads.submit(run_quietly, command)
-        while wait([running], SAMPLE_SECONDS).not_done:
-            peak = max(peak, _kilobytes_below(os.getpid()))
-        running.result()
-    return peak * 1024 / 1e6
+        running = threads.submit(work)
+        while wait([running], pause).not_done:
+            peak = max(peak, sum(megabytes(child, field) for child in descendants(os.getpid())))
+        return running.result(), peak
 
 
-def _kilobytes_below(parent: int) -> int:
-    total = 0
+def megabytes(process: int, field: str = "VmRSS") -> float:
     # A process may end while it is looked at.
+    with suppress(OSError):
+        if found := re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{process}/status").read_text()):
+            return int(found[1]) * 1024 / 1e6
+    return 0
+
+
+def descendants(parent: int) -> list[int]:
+    found = []
     with suppress(OSError):
         for thread in Path(f"/proc/{parent}/task").iterdir():
             for child in map(int, (thread / "children").read_text().split()):
-                resident = re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{child}/status").read_text())
-                total += (int(resident[1]) if resident else 0) + _kilobytes_below(child)
-    return total
+                found += [child, *descendants(child)]
+    return found

@@ -13,6 +13,9 @@ from typing import NamedTuple
 
 Command = Sequence[str | Path]
 
+# One would send the embedded runs to a cluster, and one cost Python a system call for each line.
+UNWANTED_VARIABLES = ["MILLRUN_JOBTRACKER", "PYTHONUNBUFFERED"]
+
 
 class Printed(NamedTuple):
     stdout: str
@@ -21,8 +24,7 @@ class Printed(NamedTuple):
 
 def run_quietly(command: Command) -> Printed:
     """Return what the command printed; if it fails, exit with the end of its stderr."""
-    # A cluster named in the user's shell would silently take over the embedded runs.
-    environment = {k: v for k, v in os.environ.items() if k != "MILLRUN_JOBTRACKER"}
+    environment = {k: v for k, v in os.environ.items() if k not in UNWANTED_VARIABLES}
     # Files, since a pipe would make us wait for any process that outlives the command.
     with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
         status = subprocess.call(

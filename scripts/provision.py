@@ -51,7 +51,8 @@ def millrun(prebuilt: str | None = None) -> Path:
 
 def python_with(name: str, *requirements: str) -> Path:
     """The interpreter of a virtual environment, `target/NAME/venv`, that has these packages."""
-    folder = TARGET / name / "venv"
+    # Resolved, so that checkouts which link to one folder agree on its recipe.
+    folder = (TARGET / name / "venv").resolve()
     python = folder / "bin/python"
     with installing(folder, "\n".join([str(folder), sys.version, *requirements])) as needed:
         if needed:

@@ -1,1 +1,1 @@
-"""Programs that run in the benchmark's virtual environment."""
+"""The programs that the contestants and the output check run."""

@@ -30,9 +30,13 @@ def sort(lines: str) -> str:
     return f"SELECT * FROM {scan(lines, RECORDS)} ORDER BY key"
 
 
-def wordcount(text: str) -> str:
+def sort_lines(lines: str) -> str:
+    return f"SELECT * FROM {scan(lines, LINES)} ORDER BY line"
+
+
+def wordcount(text: str, condition: str = "true") -> str:
     words = f"SELECT unnest(string_split(line, ' ')) AS word FROM {scan(text, LINES)}"
-    return f"SELECT word, count(*) FROM ({words}) GROUP BY word ORDER BY word"
+    return f"SELECT word, count(*) FROM ({words}) WHERE {condition} GROUP BY word ORDER BY word"
 
 
 def total(visits: str) -> str:
@@ -69,6 +73,8 @@ def main(name: str, output: str, *inputs: str) -> None:
     queries: dict[str, Callable[..., str]] = {
         "sort": sort,
         "wordcount": wordcount,
+        "sort-lines": sort_lines,
+        "wordcount-prose": lambda text: wordcount(text, "word <> ''"),
         "sum": total,
         "join": join,
         "sum-json": total_json,

@@ -35,9 +35,15 @@ def sort(lines: str) -> pl.LazyFrame:
     return scan(lines, RECORDS).sort("key")
 
 
-def wordcount(text: str) -> pl.LazyFrame:
-    lines = pl.scan_lines(f"{text}/part-*", name="line", storage_options=access(text))
-    words = lines.select(word=pl.col("line").str.split(" ")).explode("word")
+def scan_lines(folder: str) -> pl.LazyFrame:
+    return pl.scan_lines(f"{folder}/part-*", name="line", storage_options=access(folder))
+
+
+def words(text: str) -> pl.LazyFrame:
+    return scan_lines(text).select(word=pl.col("line").str.split(" ")).explode("word")
+
+
+def count(words: pl.LazyFrame) -> pl.LazyFrame:
     return words.group_by("word").len().sort("word")
 
 
@@ -73,7 +79,9 @@ def sort_csv(visits: str) -> pl.LazyFrame:
 def main(name: str, output: str, *inputs: str) -> None:
     queries: dict[str, Callable[..., pl.LazyFrame]] = {
         "sort": sort,
-        "wordcount": wordcount,
+        "sort-lines": lambda lines: scan_lines(lines).sort("line"),
+        "wordcount": lambda text: count(words(text)),
+        "wordcount-prose": lambda text: count(words(text).filter(pl.col("word") != "")),
         "sum": total,
         "join": join,
         "sum-json": total_json,

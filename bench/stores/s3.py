@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import seaweed
-from bench.server import Server
+from bench.stores.server import Server
 
 # DuckDB would have to download an extension.
 CONTESTANTS = ["millrun", "cluster", "polars"]

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from bench.contestants import Contestant
 from bench.process import Command, run_quietly
-from bench.race import race
+from bench.race import Timing, race
 from bench.workloads import Job
 
 
@@ -25,6 +25,10 @@ class Moved:
     @property
     def name(self) -> str:
         return self.inner.name
+
+    @property
+    def runs_once(self) -> bool:
+        return self.inner.runs_once
 
     def version(self) -> str:
         return self.inner.version()
@@ -44,7 +48,7 @@ class Server:
     def uri(self, folder: Path) -> str:
         return f"{self.root}/{folder.name}"
 
-    def race(self, job: Job, contestants: list[Contestant], rounds: int) -> dict[str, float]:
+    def race(self, job: Job, contestants: Sequence[Contestant], rounds: int) -> dict[str, Timing]:
         for folder in job.inputs:
             self._fs("-put", folder, self.uri(folder))
         times = race(

@@ -15,8 +15,9 @@ from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from bench.cluster import MASTER, Cluster
+from bench.cluster import MASTER, TRACKERS, Cluster, started
 from bench.process import Command, run_quietly
+from bench.session import HOME, Session
 
 CLIENTS = 200
 TASKS = 100_000
@@ -157,3 +158,10 @@ def large_job(cluster: Cluster) -> str:
     rows.append(_row("It is in history, from the first visit after a restart", times))
     note = f"- {summary['maps']['total']:,} maps took {summary['elapsed_ms'] / 1e3:.0f} s"
     return "\n".join([*HEADER, *rows, "", note])
+
+
+def main(session: Session) -> None:
+    """time the web pages"""
+    with started(session.millrun, HOME, TRACKERS) as cluster:
+        is_rush = session.options.pages == "rush"
+        print(rush(cluster, session.rounds) if is_rush else large_job(cluster))

@@ -7,11 +7,11 @@ import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
 from pathlib import Path
 
 from bench import cluster
 from bench.process import Command, run_quietly
+from bench.session import HOME, Session
 
 LINKS = "a\tb\nb\ta\nc\ta\n"
 MANIFEST = """
@@ -50,12 +50,13 @@ def _time(millrun: Command, job: Command, home: Path) -> tuple[float, int]:
     return seconds, log.count("Starting stage")
 
 
-def cost(millrun: Path, parent: Path, trackers: Sequence[str], rounds: int) -> str:
-    """A table of milliseconds for each stage that a long pipeline has and a short one lacks."""
+def main(session: Session) -> None:
+    """time each stage that a long pipeline has and a short one lacks"""
+    millrun, rounds = session.millrun, session.rounds
     rows = ["| Pipeline | Embedded | Cluster |", "| --- | ---: | ---: |"]
     with (
-        tempfile.TemporaryDirectory(prefix="stages-", dir=parent) as temp,
-        cluster.started(millrun, parent, trackers) as running,
+        tempfile.TemporaryDirectory(prefix="stages-", dir=HOME) as temp,
+        cluster.started(millrun, HOME, cluster.TRACKERS) as running,
     ):
         home = Path(temp)
         (home / "links").write_text(LINKS)
@@ -73,4 +74,4 @@ def cost(millrun: Path, parent: Path, trackers: Sequence[str], rounds: int) -> s
                 runs = [per_stage(name, ["env", *environment, millrun]) for _ in range(rounds + 1)]
                 cells.append(f"{statistics.median(runs[1:]):.1f} ms")
             rows.append(f"| {name} | {' | '.join(cells)} |")
-    return "\n".join(rows)
+    print("\n".join(rows))

@@ -9,9 +9,10 @@ from pathlib import Path
 
 import hadoop_cluster
 import provision
-from bench.contestants import CORES, HADOOP_TUNING
+from bench.contestants import CORES
+from bench.contestants.hadoop import TUNING
 from bench.process import Command
-from bench.server import Server
+from bench.stores.server import Server
 from bench.workloads import Job
 
 CONTESTANTS = ["millrun", "cluster", "yarn", "hadoop-yarn"]
@@ -33,7 +34,7 @@ SETTINGS = {
     "mapreduce.reduce.java.opts": "-XX:+UseParallelGC",
 }
 JOB_SETTINGS = {
-    **HADOOP_TUNING,
+    **TUNING,
     "mapreduce.job.reduces": CORES,
     "mapreduce.job.reduce.slowstart.completedmaps": 1,
     "mapreduce.map.speculative": "false",
@@ -46,6 +47,7 @@ class HadoopOnYarn:
     """Hadoop's own Java examples."""
 
     name = "Hadoop on YARN"
+    runs_once = False
 
     def version(self) -> str:
         return f"Hadoop {provision.hadoop_version()}"

@@ -10,17 +10,31 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from bench import memory
 from bench.check import Checker
-from bench.cluster import MASTER, Cluster
+from bench.cluster import MASTER, TRACKERS, Cluster, started
 from bench.contestants import Millrun
 from bench.process import run_quietly
 from bench.race import time_command
-from bench.workloads import Job
+from bench.session import HOME, Session
+from bench.workloads import DEFAULT_WORKLOADS, TINY, Job
 
-TRACKERS = ["ash", "birch", "cedar"]
 SOAK_JOBS = 10_000
 # History holds 1,000 jobs, so the master's use is measured from after it has filled.
 SOAK_SAMPLES = [2_000, 6_000, SOAK_JOBS]
+
+
+def main(session: Session) -> None:
+    """time what a lost tracker or master costs"""
+    with started(session.millrun, HOME, TRACKERS) as cluster:
+        for job in session.jobs(DEFAULT_WORKLOADS):
+            print(f"- {job.workload.name}: {_cost(job, cluster, session.rounds)}", flush=True)
+
+
+def soak(session: Session) -> None:
+    """run 10,000 tiny jobs on a cluster"""
+    with started(session.millrun, HOME, TRACKERS) as cluster:
+        print(_soak(session.job(TINY, 0), cluster))
 
 
 def _restart_master(cluster: Cluster) -> float:
@@ -30,7 +44,7 @@ def _restart_master(cluster: Cluster) -> float:
     return time.perf_counter() - start
 
 
-def cost(job: Job, cluster: Cluster, rounds: int) -> str:
+def _cost(job: Job, cluster: Cluster, rounds: int) -> str:
     """Strike half-way through the job, going by the undisturbed run before."""
     command = Millrun("", cluster.millrun, cluster.environment).command(job)
     checker = Checker(job)
@@ -58,7 +72,7 @@ def cost(job: Job, cluster: Cluster, rounds: int) -> str:
     )
 
 
-def soak(job: Job, cluster: Cluster) -> str:
+def _soak(job: Job, cluster: Cluster) -> str:
     """Run the job many times, and return a table of what the daemons use."""
     command = Millrun("", cluster.millrun, cluster.environment).command(job)
     rows = [
@@ -80,8 +94,7 @@ def soak(job: Job, cluster: Cluster) -> str:
 
 
 def _use(cluster: Cluster, name: str) -> str:
-    process = Path("/proc", str(cluster.daemons[name].pid))
-    memory_kb = int((process / "status").read_text().split("VmRSS:")[1].split()[0])
-    descriptors = len(list((process / "fd").iterdir()))
+    process = cluster.daemons[name].pid
+    descriptors = len(list(Path(f"/proc/{process}/fd").iterdir()))
     disk_kb = run_quietly(["du", "-sk", cluster.home / name]).stdout.split()[0]
-    return f"{memory_kb / 1e3:.1f} | {descriptors} | {disk_kb}"
+    return f"{memory.megabytes(process):.1f} | {descriptors} | {disk_kb}"

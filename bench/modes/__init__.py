@@ -1,0 +1,1 @@
+"""What `bench/run` can measure. `main.py` gives each its flag."""

@@ -1,0 +1,1 @@
+"""Storage servers that hold a race's input and output."""
