@@ -16,10 +16,11 @@ use tokio::task::block_in_place;
 
 use crate::job::JobSpec;
 use crate::limits::MAX_MESSAGE_BYTES;
+use crate::locations::MapAttempt;
 use crate::net::{ConnectError, Endpoint, Purpose, Stream};
 
 const CHUNK_BYTES: usize = 256 << 10;
-const PATIENCE: Duration = Duration::from_secs(60);
+pub const PATIENCE: Duration = Duration::from_secs(60);
 
 /// What is asked of the JobTracker.
 #[derive(Debug, Serialize, Deserialize)]
@@ -43,8 +44,8 @@ pub type Receipt = Result<(), String>;
 /// What is asked of a tracker.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum TrackerRequest {
-    /// Answered for each map by a [`SegmentHeader`] and the bytes.
-    Fetch { partition: u32, maps: Vec<AttemptId> },
+    /// Answered as the tracker's `shuffle::frames` describes. Another request may follow.
+    Fetch(FetchRequest),
     /// Answered by `Vec<(AttemptId, Log)>`.
     Logs(LogRequest),
 }
@@ -57,8 +58,17 @@ pub struct LogRequest {
     pub lines_seen: BTreeMap<AttemptId, u64>,
 }
 
-/// A segment's length and digest, or why it cannot be had.
-pub type SegmentHeader = Result<(u64, u64), String>;
+/// For some partitions of some of the map output that a tracker holds.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct FetchRequest {
+    pub job: JobId,
+    pub maps: Vec<MapAttempt>,
+    /// In rising order.
+    pub partitions: Vec<u32>,
+    pub compresses: bool,
+    /// After so long a silence the caller gives up.
+    pub patience: Duration,
+}
 
 /// Tells the two ends of a copy apart, since they are blamed on different machines.
 #[derive(Debug, thiserror::Error)]
@@ -114,8 +124,19 @@ impl DataConnection {
             return Err(io::Error::new(ErrorKind::InvalidData, "a message is too long"));
         }
         let mut bytes = vec![0; len as usize];
-        within(self.patience, self.stream.read_exact(&mut bytes)).await?;
+        self.receive_bytes(&mut bytes).await?;
         bincode::deserialize(&bytes).map_err(io::Error::other)
+    }
+
+    /// Sends raw bytes at once, without copying them into the queue.
+    pub async fn send_now(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.flush().await?;
+        within(self.patience, self.stream.get_mut().write_all(bytes)).await?;
+        self.flush().await
+    }
+
+    pub async fn receive_bytes(&mut self, bytes: &mut [u8]) -> io::Result<()> {
+        within(self.patience, self.stream.read_exact(bytes)).await.map(drop)
     }
 
     /// Sends `len` bytes of `file`, from `offset`.
@@ -192,7 +213,8 @@ fn chunks(offset: u64, len: u64) -> impl Iterator<Item = (u64, usize)> {
         .map(move |at| (at, (end - at).min(CHUNK_BYTES as u64) as usize))
 }
 
-fn sized(buffer: &mut Vec<u8>, len: usize) -> &mut [u8] {
+/// The start of a buffer that only ever grows, so that it is zeroed once.
+pub fn sized(buffer: &mut Vec<u8>, len: usize) -> &mut [u8] {
     buffer.resize(buffer.len().max(len), 0);
     &mut buffer[..len]
 }

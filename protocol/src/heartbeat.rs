@@ -12,6 +12,7 @@ use millrun_storage::{Destination, Manifest};
 use serde::{Deserialize, Serialize};
 
 use crate::job::JobBrief;
+use crate::locations::News;
 use crate::report::AttemptState;
 
 /// Chosen at random by each start of a tracker.
@@ -108,7 +109,7 @@ pub struct Success {
     pub files: Vec<OutputFile>,
     #[serde(default)]
     pub hot_keys: Vec<HotKey>,
-    /// For a map, of its output. For a reduce, the [`MapOutputs::digest`] that it read.
+    /// For a map, of its output. For a reduce, that of all the map output that it read.
     pub digest: u64,
 }
 
@@ -153,7 +154,7 @@ pub enum Action {
     /// Comes before a job's first map or reduce.
     Join(Arc<JobBrief>),
     /// Holds for the job's reduces that are launched after it.
-    Locate(JobId, Arc<MapOutputs>),
+    Locate(JobId, News),
     Launch(AttemptId, Work),
     Kill(AttemptId),
     /// Kill the job's maps and reduces, and drop its files.
@@ -179,21 +180,4 @@ pub enum Chore {
     SetUp,
     Commit(Arc<Manifest>),
     Abort,
-}
-
-/// Where the output of all of a job's maps is.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct MapOutputs {
-    pub holders: Vec<Holder>,
-    /// Stands for the contents of them all.
-    pub digest: u64,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Holder {
-    pub tracker: TrackerId,
-    pub name: String,
-    pub shuffle_address: String,
-    /// Each with its split's place in the input.
-    pub maps: Vec<(u32, AttemptId)>,
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use millrun::engine;
 use millrun::model::{JobId, Location, Settings, Split, TaskKind, settings};
 use millrun::runner::protocol::JobContext;
@@ -80,6 +80,12 @@ pub struct Policy {
     /// Zero for none.
     pub task_timeout_ms: u64,
     pub shuffle_timeout_ms: u64,
+    /// The share of maps that must have finished before their output is copied ahead.
+    #[serde(default)]
+    pub slow_start: f32,
+    /// `None` leaves it to the trackers.
+    #[serde(default)]
+    pub compresses_shuffle: Option<bool>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -113,6 +119,11 @@ impl Policy {
             })
         };
         let timeout: i64 = given.parse(TASK_TIMEOUT_MS)?.unwrap_or(600_000);
+        let slow_start = given.parse(SLOW_START)?.unwrap_or(0.05);
+        ensure!(
+            (0.0..=1.0).contains(&slow_start),
+            "setting {SLOW_START} is {slow_start}: use 0 to 1"
+        );
         Ok(Self {
             // Hadoop's own defaults name this queue, so it must not hide a pool.
             queue: ([QUEUE, POOL].iter().filter_map(|name| given.get(name)).map(str::trim))
@@ -130,6 +141,8 @@ impl Policy {
             failures_per_tracker: given.parse(FAILURES_PER_TRACKER)?.unwrap_or(3),
             task_timeout_ms: timeout.clamp(0, YEAR_MS as i64) as u64,
             shuffle_timeout_ms: given.number(SHUFFLE_TIMEOUT_MS, 1..=YEAR_MS)?.unwrap_or(20_000),
+            slow_start,
+            compresses_shuffle: given.flag(COMPRESS_SHUFFLE)?,
         })
     }
 

@@ -9,13 +9,14 @@ pub mod file_socket;
 pub mod heartbeat;
 pub mod job;
 pub mod limits;
+pub mod locations;
 pub mod net;
 pub mod report;
 pub mod rpc;
 pub mod umbilical;
 
 /// Raised by any change to a message, since bincode encodes fields by position.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 
 /// Runs file work off the threads that serve connections.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {

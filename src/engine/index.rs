@@ -3,6 +3,7 @@
 
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
 use crate::runner::protocol::Extent;
@@ -18,15 +19,38 @@ pub(super) fn write(file: &File, extents: &[Extent]) -> io::Result<()> {
     file.write_all_at(&fields.flat_map(u64::to_le_bytes).collect::<Vec<u8>>(), 0)
 }
 
-/// Finds one partition. Damage that leaves the extent inside the file is caught by its digest.
 pub fn read(file: &File, partition: u32) -> io::Result<Extent> {
-    let mut fields = [[0; 8]; 3];
-    file.read_exact_at(fields.as_flattened_mut(), size(partition))?;
-    let [offset, len, digest] = fields.map(u64::from_le_bytes);
-    if offset.saturating_add(len) > file.metadata()?.len() {
-        return Err(io::Error::new(io::ErrorKind::InvalidData, "the file is cut short"));
+    Window::read(file, partition..partition + 1)?.extent(partition)
+}
+
+/// The entries of neighbouring partitions, which cost no more to read than one.
+pub struct Window {
+    first: u32,
+    entries: Box<[[[u8; 8]; 3]]>,
+    file_len: u64,
+}
+
+impl Window {
+    pub fn read(file: &File, partitions: Range<u32>) -> io::Result<Self> {
+        let mut entries: Box<[_]> = vec![[[0; 8]; 3]; partitions.len()].into();
+        file.read_exact_at(entries.as_flattened_mut().as_flattened_mut(), size(partitions.start))?;
+        Ok(Self { first: partitions.start, entries, file_len: file.metadata()?.len() })
     }
-    Ok(Extent { offset, len, digest })
+
+    pub fn has(&self, partition: u32) -> bool {
+        (self.first..self.first + self.entries.len() as u32).contains(&partition)
+    }
+
+    /// Of a partition that it [has](Self::has). Damage that leaves the extent inside the file is
+    /// caught by its digest.
+    pub fn extent(&self, partition: u32) -> io::Result<Extent> {
+        let entry = self.entries[(partition - self.first) as usize];
+        let [offset, len, digest] = entry.map(u64::from_le_bytes);
+        if offset.saturating_add(len) > self.file_len {
+            return Err(io::Error::new(io::ErrorKind::InvalidData, "the file is cut short"));
+        }
+        Ok(Extent { offset, len, digest })
+    }
 }
 
 /// A digest of the whole output, which tells whether a rerun gave the same records.

@@ -24,6 +24,8 @@ pub const REDUCE_MEMORY_MB: &str = "mapreduce.reduce.memory.mb";
 pub const TASK_TIMEOUT_MS: &str = "mapreduce.task.timeout";
 pub const FAILURES_PER_TRACKER: &str = "mapreduce.job.maxtaskfailures.per.tracker";
 pub const SHUFFLE_TIMEOUT_MS: &str = "mapreduce.reduce.shuffle.read.timeout";
+pub const SLOW_START: &str = "mapreduce.job.reduce.slowstart.completedmaps";
+pub const COMPRESS_SHUFFLE: &str = "mapreduce.map.output.compress";
 pub const SORT_MB: &str = "mapreduce.task.io.sort.mb";
 pub const JOIN_MB: &str = "millrun.join.memory.mb";
 pub const SORT_FACTOR: &str = "mapreduce.task.io.sort.factor";
@@ -109,6 +111,7 @@ pub const OLD_NAMES: &[(&str, &str)] = &[
     ("mapred.cache.files", "mapreduce.job.cache.files"),
     ("mapred.cache.localArchives", "mapreduce.job.cache.local.archives"),
     ("mapred.cache.localFiles", "mapreduce.job.cache.local.files"),
+    ("mapred.compress.map.output", COMPRESS_SHUFFLE),
     ("mapred.data.field.separator", "mapreduce.fieldsel.data.field.separator"),
     ("mapred.input.dir", "mapreduce.input.fileinputformat.inputdir"),
     ("mapred.input.dir.recursive", RECURSIVE_INPUT),
@@ -142,6 +145,7 @@ pub const OLD_NAMES: &[(&str, &str)] = &[
     ("mapred.output.value.groupfn.class", "mapreduce.job.output.group.comparator.class"),
     ("mapred.reduce.child.env", "mapreduce.reduce.env"),
     ("mapred.reduce.max.attempts", REDUCE_ATTEMPTS),
+    ("mapred.reduce.slowstart.completed.maps", SLOW_START),
     ("mapred.reduce.task.debug.script", "mapreduce.reduce.debug.script"),
     ("mapred.reduce.tasks", REDUCES),
     ("mapred.reduce.tasks.speculative.execution", REDUCE_SPECULATIVE),

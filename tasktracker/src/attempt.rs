@@ -9,14 +9,15 @@ use millrun::engine::{MAP_OUTPUT_FILE, index};
 use millrun::model::{AttemptId, Counters, Location, Split, TaskKind};
 use millrun::runner::protocol::{Assignment, Failure, TaskInput};
 use millrun_protocol::blocking;
-use millrun_protocol::heartbeat::{Log, MapOutputs, Outcome, Success};
+use millrun_protocol::heartbeat::{Log, Outcome, Success};
+use millrun_protocol::locations::MapOutputs;
 use millrun_storage::commit::Written;
 use millrun_storage::files;
 use tokio_util::sync::CancellationToken;
 
 use crate::localize::LocalJob;
 use crate::runner::{Runner, Watch};
-use crate::shuffle::{self, Lost};
+use crate::shuffle::{Gathered, Lost};
 use crate::site::Site;
 
 const WORK_DIR: &str = "work";
@@ -47,6 +48,9 @@ impl From<anyhow::Error> for Stop {
 struct Remains {
     dir: Option<PathBuf>,
     runner: Option<Runner>,
+    input: Option<Gathered>,
+    /// What `Shuffle::times_room_made` was at the start.
+    times_room_made: u64,
     status: String,
     writes_in_place: bool,
 }
@@ -57,7 +61,8 @@ impl Attempt {
         // The JobTracker gives a slot away as soon as it orders its attempt killed.
         let site = self.site.clone();
         let slot = site.runners.slot().await;
-        let mut remains = Remains::default();
+        let mut remains =
+            Remains { times_room_made: site.shuffle.times_room_made(), ..Remains::default() };
         let result = tokio::select! {
             biased;
             () = self.kill_switch.cancelled() => Err(Stop::Killed),
@@ -79,7 +84,7 @@ impl Attempt {
     async fn perform(
         &self,
         split: Option<Split>,
-        locations: &MapOutputs,
+        locations: &Arc<MapOutputs>,
         remains: &mut Remains,
     ) -> Result<Success, Stop> {
         let Self { site, job, id, .. } = self;
@@ -92,8 +97,8 @@ impl Attempt {
         let input = match split {
             Some(split) => TaskInput::Map(split),
             None => {
-                let fetch = shuffle::Fetch { site, reduce: id.task, policy: &brief.policy, dir };
-                TaskInput::Reduce(fetch.segments(locations, &mut shuffled).await?)
+                let input = Gathered::new(site, brief, id.task.index, locations, dir).await?;
+                TaskInput::Reduce(remains.input.insert(input).segments(&mut shuffled)?)
             }
         };
         let destination = brief.destination();
@@ -118,10 +123,15 @@ impl Attempt {
             remains.status.clone_from(&progress.status);
             site.ledger().on_progress(*id, progress);
         });
-        let mut success = reply.await?.map_err(|failure| match failure.damaged {
-            Some(map) => Stop::InputLost(Lost { maps: vec![map], cause: failure.message }),
-            None => Stop::Failed(failure),
-        })?;
+        let mut success = match reply.await? {
+            Ok(success) => success,
+            Err(failure) => {
+                return Err(match failure.damaged.zip(remains.input.as_ref()) {
+                    Some((map, input)) => input.blame(map, failure.message).await.into(),
+                    None => Stop::Failed(failure),
+                });
+            }
+        };
         success.counters.merge(&shuffled);
         success.digest =
             if self.has_map_output() { self.digest_of_output(dir)? } else { locations.digest };
@@ -172,6 +182,12 @@ impl Attempt {
         }
         match result {
             Ok(success) => Outcome::Succeeded(success),
+            // Copies that were made ahead may have taken the space, which is not the task's fault.
+            Err(Stop::Failed(Failure { out_of_space: true, .. }))
+                if self.site.shuffle.make_room() > remains.times_room_made =>
+            {
+                Outcome::Killed
+            }
             Err(Stop::Failed(failure)) => self.site.outcome_of(failure, remains.status),
             Err(Stop::InputLost(Lost { maps, cause })) => Outcome::InputLost { maps, cause },
             Err(Stop::Killed) => Outcome::Killed,

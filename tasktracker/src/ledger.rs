@@ -9,10 +9,11 @@ use std::sync::Arc;
 use millrun::model::{AttemptId, JobId, TaskKind};
 use millrun::runner::protocol::Progress;
 use millrun_protocol::heartbeat::{
-    Action, AttemptEnd, BeatReply, Condition, Heartbeat, Hello, MapOutputs, Outcome, TrackerId,
-    TrackerInfo, Work,
+    Action, AttemptEnd, BeatReply, Condition, Heartbeat, Hello, Outcome, TrackerId, TrackerInfo,
+    Work,
 };
 use millrun_protocol::job::JobBrief;
+use millrun_protocol::locations::{MapOutputs, News};
 use millrun_protocol::report::Vitals;
 
 /// What the tracker is to do.
@@ -21,6 +22,8 @@ pub enum Order {
     Join(Arc<JobBrief>),
     /// Ends in [`Ledger::on_ended`]. The locations are for a reduce.
     Launch(AttemptId, Work, Arc<MapOutputs>),
+    /// Copy map output ahead, for the reduces that are at home here.
+    Prefetch(JobId, News),
     Kill(AttemptId),
     Purge(JobId),
 }
@@ -120,13 +123,14 @@ impl Ledger {
                 job.has_reduces = brief.context.reduces > 0;
                 (!std::mem::replace(&mut job.has_brief, true)).then_some(Order::Join(brief))
             }
-            Action::Locate(job, locations) => {
-                self.jobs.get_mut(&job)?.locations = locations;
-                None
+            Action::Locate(job, news) => {
+                Arc::make_mut(&mut self.jobs.get_mut(&job)?.locations).learn(&news);
+                Some(Order::Prefetch(job, news))
             }
             Action::Launch(attempt, work) => {
                 self.running.insert(attempt, None);
-                let locations = self.jobs.get(&attempt.task.job).map(|job| job.locations.clone());
+                let job = self.jobs.get(&attempt.task.job).filter(|_| matches!(work, Work::Reduce));
+                let locations = job.map(|job| job.locations.clone());
                 Some(Order::Launch(attempt, work, locations.unwrap_or_default()))
             }
             // One that has ended may have won, so its output stays.

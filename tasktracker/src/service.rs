@@ -2,16 +2,14 @@
 
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use anyhow::Result;
-use millrun::model::AttemptId;
-use millrun_protocol::data::{DataConnection, SegmentHeader, TrackerRequest};
+use millrun_protocol::data::{DataConnection, TrackerRequest};
 use millrun_protocol::net::Listener;
-use tokio::task::{JoinSet, block_in_place};
+use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::shuffle;
+use crate::shuffle::Server;
 use crate::site::Site;
 
 /// Stops when dropped.
@@ -38,49 +36,36 @@ impl Service {
             None if bound.ip().is_unspecified() => at(local_ip),
             None => bound.to_string(),
         };
+        site.shuffle.address.get_or_init(|| address.clone());
         let serving = AbortOnDropHandle::new(tokio::spawn(serve(listener, site.clone())));
         Ok(Self { address, _serving: Some(serving) })
     }
 }
 
 async fn serve(mut listener: Listener, site: Arc<Site>) {
-    let mut connections = JoinSet::new();
+    let (mut connections, server) = (JoinSet::new(), Server::new(site.clone()));
     loop {
         let incoming = listener.accept().await;
         while connections.try_join_next().is_some() {}
-        let site = site.clone();
+        let (site, server) = (site.clone(), server.clone());
         connections.spawn(async move {
-            if let Err(error) = answer(DataConnection::new(incoming.stream), &site).await {
+            if let Err(error) = answer(DataConnection::new(incoming.stream), &site, &server).await {
                 log::info!("a transfer ended early: {error:#}");
             }
         });
     }
 }
 
-async fn answer(mut connection: DataConnection, site: &Site) -> Result<()> {
-    match connection.receive().await? {
-        TrackerRequest::Fetch { partition, maps } => {
-            send_segments(&mut connection, site, partition, maps).await?;
-        }
-        TrackerRequest::Logs(request) => connection.send(&site.live_logs.read(&request)).await?,
-    }
-    Ok(connection.flush().await?)
-}
-
-async fn send_segments(
-    connection: &mut DataConnection,
-    site: &Site,
-    partition: u32,
-    maps: Vec<AttemptId>,
-) -> Result<()> {
-    for map in maps {
-        match block_in_place(|| shuffle::find(&site.disks, map, partition)) {
-            Ok((_, file, extent)) => {
-                connection.send(&SegmentHeader::Ok((extent.len, extent.digest))).await?;
-                connection.send_file(&file, extent.offset, extent.len).await?;
-                site.shuffle_bytes.fetch_add(extent.len, Ordering::Relaxed);
+/// Until the caller closes the connection, or leaves it idle.
+async fn answer(mut connection: DataConnection, site: &Site, server: &Arc<Server>) -> Result<()> {
+    while let Ok(request) = connection.receive().await {
+        match request {
+            TrackerRequest::Fetch(request) => {
+                connection = server.answer(connection, request).await?
             }
-            Err(cause) => connection.send(&SegmentHeader::Err(cause)).await?,
+            TrackerRequest::Logs(request) => {
+                connection.send(&site.live_logs.read(&request)).await?
+            }
         }
     }
     Ok(())

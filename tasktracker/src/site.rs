@@ -13,6 +13,7 @@ use crate::disks::Disks;
 use crate::ledger::Ledger;
 use crate::live_logs::LiveLogs;
 use crate::runner::Pool;
+use crate::shuffle::Shuffle;
 use crate::{Config, Container, OutOfSpace};
 
 pub struct Site {
@@ -21,6 +22,7 @@ pub struct Site {
     pub container: Option<Container>,
     pub disks: Disks,
     pub runners: Pool,
+    pub shuffle: Shuffle,
     pub live_logs: LiveLogs,
     /// This binary, which runs the built-in jobs.
     pub millrun: PathBuf,
@@ -44,6 +46,7 @@ impl Site {
         Self {
             runners: Pool::new(config.slots as usize),
             ledger: Mutex::new(Ledger::new(id, map_outputs)),
+            shuffle: Shuffle::default(),
             live_logs: LiveLogs::default(),
             news: Notify::new(),
             shuffle_bytes: AtomicU64::new(0),

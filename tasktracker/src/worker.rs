@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use millrun::model::{AttemptId, JobId};
 use millrun_protocol::blocking;
-use millrun_protocol::heartbeat::{AttemptEnd, Log, MapOutputs, Outcome, Work};
+use millrun_protocol::heartbeat::{AttemptEnd, Log, Outcome, Work};
+use millrun_protocol::locations::MapOutputs;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -15,6 +16,7 @@ use crate::attempt::Attempt;
 use crate::chore::Errand;
 use crate::ledger::Order;
 use crate::localize::LocalJob;
+use crate::shuffle;
 use crate::site::Site;
 
 pub struct Worker {
@@ -58,6 +60,11 @@ impl Worker {
                 );
             }
             Order::Launch(id, work, locations) => self.launch(id, work, locations),
+            Order::Prefetch(job, news) => {
+                self.jobs
+                    .get(&job)
+                    .inspect(|it| shuffle::prefetch(&self.site, &it.job.brief, &news));
+            }
             Order::Kill(id) => self.kill_switches.get(&id).into_iter().for_each(|it| it.cancel()),
             Order::Purge(job) => self.purge(job),
         }
@@ -98,6 +105,7 @@ impl Worker {
                 attempts.close();
                 attempts.wait().await;
             }
+            site.shuffle.retire(job).await;
             let disks = site.clone();
             tokio::join!(site.runners.retire(job), blocking(move || disks.disks.remove_job(job)));
             None
@@ -109,7 +117,7 @@ impl Worker {
         self.jobs.values().for_each(|joined| joined.kill_switch.cancel());
         while self.tasks.join_next().await.is_some() {}
         for &job in self.jobs.keys() {
-            self.site.runners.retire(job).await;
+            tokio::join!(self.site.runners.retire(job), self.site.shuffle.retire(job));
         }
     }
 }

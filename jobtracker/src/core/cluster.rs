@@ -19,6 +19,8 @@ pub enum Timer {
     Pardon(TrackerId),
     Recovery(JobId),
     Speculation(JobId),
+    /// The homes of its reduces are to hear of new map output.
+    Locate(JobId),
 }
 
 pub struct Cluster {

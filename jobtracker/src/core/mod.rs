@@ -157,6 +157,7 @@ impl Core {
                 self.cluster.has_new_work = true;
             }
             Timer::Recovery(job) => self.with_job(job, Job::stop_awaiting_trackers),
+            Timer::Locate(job) => self.with_job(job, Job::tell_homes),
             Timer::Speculation(job) => {
                 let room = self.queues.room(job, self.cluster.trackers.slots());
                 self.with_job(job, |job, cluster| job.speculate(room, cluster));

@@ -12,6 +12,8 @@ fn two_trackers() -> Sim {
 
 /// A job with a map on ash and one on birch, whose reduces are held.
 fn mid_shuffle(sim: &mut Sim, shape: Shape) -> JobId {
+    // With no copies made ahead, each reduce has to fetch for itself.
+    let shape = shape.set(settings::SLOW_START, 1);
     let job =
         sim.submit(shape.stored_on(&["ash", "birch"]).set(settings::REDUCE_SPECULATIVE, false));
     (0..3).for_each(|reduce| sim.hold(job.task(Reduce, reduce)));

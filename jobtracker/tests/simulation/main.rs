@@ -2,6 +2,7 @@
 
 mod chaos;
 mod faults;
+mod homes;
 mod operating;
 mod placement;
 mod sharing;

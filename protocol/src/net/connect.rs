@@ -9,8 +9,12 @@ use tokio::net::TcpStream;
 use tokio::sync::mpsc;
 use tokio_rustls::TlsConnector;
 
+use super::read_ahead::ReadAhead;
 use super::secret::SERVER_NAME;
-use super::{Credentials, Guide, HANDSHAKE_PATIENCE, Incoming, Purpose, Stream, exchange_versions};
+use super::{
+    Credentials, Guide, HANDSHAKE_PATIENCE, Incoming, Purpose, Stream, TLS_BUFFER_BYTES,
+    exchange_versions,
+};
 use crate::VERSION;
 
 /// A daemon that can be connected to.
@@ -78,7 +82,9 @@ impl Endpoint {
             socket.set_nodelay(true)?;
             let local_ip = socket.local_addr()?.ip();
             let name = SERVER_NAME.try_into().map_err(io::Error::other)?;
-            let tls = TlsConnector::from(credentials.client.clone()).connect(name, socket).await?;
+            let connector = TlsConnector::from(credentials.client.clone());
+            let mut tls = connector.connect(name, ReadAhead::new(socket)).await?;
+            tls.get_mut().1.set_buffer_limit(Some(TLS_BUFFER_BYTES));
             let mut stream: Stream = Box::new(tls);
             let version = exchange_versions(&mut stream, VERSION).await?;
             if version == VERSION {

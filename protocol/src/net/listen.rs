@@ -9,7 +9,8 @@ use tokio::sync::mpsc;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Credentials, Endpoint, Purpose, Stream, exchange_versions, gate};
+use super::read_ahead::ReadAhead;
+use super::{Credentials, Endpoint, Purpose, Stream, TLS_BUFFER_BYTES, exchange_versions, gate};
 
 /// A connection whose caller has proved that it has the secret.
 pub struct Incoming {
@@ -77,8 +78,10 @@ impl Acceptor {
     }
 
     async fn greet(self, socket: TcpStream) -> Result<Incoming> {
-        let tls = TlsAcceptor::from(self.credentials.server).accept(socket).await;
-        let mut stream: Stream = Box::new(tls.context("it did not prove that it has the secret")?);
+        let tls = TlsAcceptor::from(self.credentials.server).accept(ReadAhead::new(socket)).await;
+        let mut tls = tls.context("it did not prove that it has the secret")?;
+        tls.get_mut().1.set_buffer_limit(Some(TLS_BUFFER_BYTES));
+        let mut stream: Stream = Box::new(tls);
         let theirs = exchange_versions(&mut stream, self.version).await?;
         ensure!(theirs == self.version, "it speaks protocol {theirs}, not {}", self.version);
         let is_control = stream.read_u8().await? == Purpose::Control as u8;

@@ -4,6 +4,7 @@ mod connect;
 pub mod gate;
 mod guide;
 mod listen;
+mod read_ahead;
 mod secret;
 
 use std::io;
@@ -17,6 +18,9 @@ pub use secret::Credentials;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 const HANDSHAKE_PATIENCE: Duration = Duration::from_secs(5);
+
+/// How much TLS may encrypt before it writes, and so the size of a write to the socket.
+const TLS_BUFFER_BYTES: usize = 512 << 10;
 
 pub trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
 

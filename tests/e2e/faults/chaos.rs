@@ -89,7 +89,9 @@ impl Crashes<'_> {
         let inside =
             |dir: PathBuf| fs::read_dir(dir).into_iter().flatten().flatten().map(|it| it.path());
         let attempts = inside(self.0.path(tracker).join("work")).flat_map(inside);
-        attempts.map(|dir| dir.join("map-output")).filter(|file| file.exists()).collect()
+        // Copies that are made ahead lie beside the attempts' directories.
+        let files = attempts.map(|it| if it.is_dir() { it.join("map-output") } else { it });
+        files.filter(|file| file.exists()).collect()
     }
 }
 

@@ -5,6 +5,7 @@ mod limits;
 mod master;
 mod namespaces;
 mod resume;
+mod shuffle;
 mod workers;
 
 use std::fs;
@@ -17,6 +18,9 @@ const JOB: &str = "submit JOBS index -D mapred.map.tasks=4 -D mapred.reduce.task
 
 /// For tests that hold a task, and count attempts.
 const NO_BACKUPS: &str = "-D mapreduce.map.speculative=false -D mapreduce.reduce.speculative=false";
+
+/// For tests of what a reduce itself fetches.
+const NO_PREFETCH: &str = "-D mapreduce.job.reduce.slowstart.completedmaps=1";
 
 const LINES: u32 = 8_000;
 

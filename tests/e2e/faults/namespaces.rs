@@ -5,7 +5,8 @@ use rand::Rng;
 use rand_pcg::Pcg64Mcg;
 
 use super::chaos::{self, Crashes, Faults};
-use super::{JOB, NO_BACKUPS, assert_blameless, assert_undisturbed, prepared};
+use super::shuffle::{Prefetched, wire_share};
+use super::{JOB, NO_BACKUPS, NO_PREFETCH, assert_blameless, assert_undisturbed, prepared};
 use crate::harness::{Cluster, Gates, Process, Sandbox};
 
 const TRACKERS: [&str; 3] = ["ash", "birch", "cedar"];
@@ -68,7 +69,7 @@ fn a_reduce_whose_own_disk_is_full_is_blamed_and_no_map_runs_again() {
     let _disk = small_disk(&sandbox, "ash");
     let (cluster, gates) = (Cluster::start(&sandbox, &["birch", "ash"]), Gates::new(&sandbox));
     gates.hold("m0");
-    let mut client = cluster.start_client(&format!("{JOB} {NO_BACKUPS}"));
+    let mut client = cluster.start_client(&format!("{JOB} {NO_BACKUPS} {NO_PREFETCH}"));
     assert_eq!(gates.started("m0.0").tracker, "birch");
     cluster.wait_for_done(&client.job_id(), "maps", 3);
     fill(&sandbox, "ash");
@@ -76,6 +77,40 @@ fn a_reduce_whose_own_disk_is_full_is_blamed_and_no_map_runs_again() {
     let run = assert_undisturbed(&sandbox, client.wait());
     assert!(run.stderr.contains("No space left"), "{}", run.stderr);
     assert_eq!(run.counter("Launched map tasks"), 4);
+}
+
+#[test]
+#[ignore = "scripts/interop runs it"]
+fn copies_make_way_on_a_full_disk_and_no_task_is_blamed() {
+    let sandbox = prepared();
+    let _disks = ["ash", "birch"].map(|dir| small_disk(&sandbox, dir));
+    let (cluster, gates) = (Cluster::start(&sandbox, &["ash", "birch"]), Gates::new(&sandbox));
+    let mut job = Prefetched::new(&cluster, &gates);
+    fill(&sandbox, &job.home);
+    gates.hold("m0.1");
+    gates.release("m0");
+    gates.started("m0.1");
+    assert!(job.copies.iter().all(|copy| !copy.exists()));
+    sandbox.shell(&format!("rm {}/filler", job.home));
+    gates.release("m0.1");
+    assert_blameless(&sandbox, job.client.wait());
+}
+
+#[test]
+#[ignore = "scripts/interop runs it"]
+fn map_output_is_compressed_on_a_slow_link_unless_that_is_turned_off() {
+    let sandbox = Sandbox::new();
+    sandbox.run("example generate visits --size 30MB in").succeeded();
+    let _network = network(&sandbox);
+    let limit = "root tbf rate 200mbit burst 64kb latency 50ms";
+    sandbox.shell(&TRACKERS.map(|name| format!("tc qdisc add dev {name} {limit}\n")).concat());
+    let cluster = networked_cluster(&sandbox);
+    let sort = "example sort -D mapred.map.tasks=30";
+    let chosen = cluster.run(&format!("{sort} in chosen")).succeeded();
+    let plain =
+        cluster.run(&format!("{sort} -D mapred.compress.map.output=false in plain")).succeeded();
+    assert!(wire_share(&chosen) < 0.9 && wire_share(&plain) >= 1.0);
+    sandbox.assert_same_bytes("chosen", "plain");
 }
 
 #[test]

@@ -4,13 +4,15 @@ use std::fs;
 
 use rustix::process::Signal;
 
-use super::{JOB, NO_BACKUPS, assert_blameless, assert_undisturbed, flip_a_bit, prepared};
+use super::{
+    JOB, NO_BACKUPS, NO_PREFETCH, assert_blameless, assert_undisturbed, flip_a_bit, prepared,
+};
 use crate::harness::{Cluster, Gates, Process, wait_until};
 
 /// Starts the job, and waits until all maps but the last, which is held, have finished.
 fn almost_mapped(cluster: &Cluster, gates: &Gates) -> Process {
     gates.hold("m3");
-    let client = cluster.start_client(&format!("{JOB} {NO_BACKUPS}"));
+    let client = cluster.start_client(&format!("{JOB} {NO_BACKUPS} {NO_PREFETCH}"));
     gates.started("m3.0");
     cluster.wait_for_done(&client.job_id(), "maps", 3);
     client

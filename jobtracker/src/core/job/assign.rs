@@ -1,10 +1,9 @@
 //! Chooses the task for a free slot, and launches it.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::collections::BTreeSet;
 
 use millrun::model::{TaskId, TaskKind, counters, settings};
-use millrun_protocol::heartbeat::{Action, Holder, MapOutputs, TrackerId, Work};
+use millrun_protocol::heartbeat::{Action, TrackerId, Work};
 
 use super::Job;
 use super::placement::{Locality, locality};
@@ -56,8 +55,7 @@ impl Job {
         }
         let index = match kind {
             TaskKind::Map => self.pick_map(tracker, cluster),
-            _ => (self.tasks[kind].pending.iter().copied())
-                .find(|&index| !self.avoids(self.id().task(kind, index), tracker, cluster)),
+            _ => self.pick_reduce(tracker, cluster),
         };
         index.inspect(|&index| self.launch(self.id().task(kind, index), tracker, cluster));
         self.last_demand = self.demand();
@@ -139,9 +137,7 @@ impl Job {
 
     /// Launches a map or a reduce.
     pub(super) fn launch(&mut self, task: TaskId, tracker: TrackerId, cluster: &mut Cluster) {
-        if !std::mem::replace(&mut self.enlist(tracker, cluster).has_brief, true) {
-            cluster.trackers.send(tracker, Action::Join(self.spec.brief.clone()));
-        }
+        self.prepare_for(task, tracker, cluster);
         let work = if task.kind == TaskKind::Map {
             let split = &self.spec.splits[task.index as usize];
             let locality = locality(split, &cluster.trackers[tracker].info, &cluster.trackers);
@@ -153,11 +149,6 @@ impl Job {
             counter.map(|counter| self.tally.add(counter, 1));
             Work::Map(split.clone())
         } else {
-            let current = self.map_outputs(&cluster.trackers);
-            let sent = self.enlist(tracker, cluster).map_outputs.replace(current.clone());
-            if sent.is_none_or(|sent| !Arc::ptr_eq(&sent, &current)) {
-                cluster.trackers.send(tracker, Action::Locate(self.id(), current));
-            }
             Work::Reduce
         };
         self.start_attempt(task, tracker, work, cluster);
@@ -177,26 +168,6 @@ impl Job {
         log::debug!("{attempt} goes to {}", cluster.trackers[tracker].info.name);
         cluster.trackers.send(tracker, Action::Launch(attempt, work));
         self.note_running(attempt, tracker, cluster);
-    }
-
-    fn map_outputs(&mut self, trackers: &Trackers) -> Arc<MapOutputs> {
-        let build = || {
-            let mut by_holder: BTreeMap<TrackerId, Vec<_>> = BTreeMap::new();
-            let maps = self.tasks[TaskKind::Map].tasks.iter().zip(&self.spec.splits).zip(0..);
-            for ((map, split), index) in maps {
-                let Some(winner) = &map.winner else { continue };
-                let attempt = self.spec.brief.id.task(TaskKind::Map, index).attempt(winner.number);
-                let holder = winner.holder.expect("reduces start only when all maps are done");
-                by_holder.entry(holder).or_default().push((split.place, attempt));
-            }
-            let holders = by_holder.into_iter().map(|(tracker, maps)| {
-                let info = &trackers[tracker].info;
-                let (name, shuffle_address) = (info.name.clone(), info.shuffle_address.clone());
-                Holder { tracker, name, shuffle_address, maps }
-            });
-            Arc::new(MapOutputs { holders: holders.collect(), digest: self.digest })
-        };
-        self.map_outputs.get_or_insert_with(build).clone()
     }
 }
 

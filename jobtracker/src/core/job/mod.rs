@@ -6,11 +6,13 @@
 //! ```
 //!
 //! Reduces start only while every map's output is at hand, and end at once if they cannot get some
-//! of it. So they never hold slots that maps need.
+//! of it. So they never hold slots that maps need. Their `homes` copy it ahead meanwhile.
 
 mod assign;
 mod backlog;
+mod homes;
 mod lifecycle;
+mod locating;
 mod outcomes;
 mod placement;
 mod records;
@@ -22,15 +24,16 @@ mod tally;
 mod tasks;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::sync::Arc;
 
 use millrun::model::{AttemptId, JobId, TaskId, TaskKind};
 use millrun::runner::protocol::Progress;
-use millrun_protocol::heartbeat::{Action, MapOutputs, TrackerId};
+use millrun_protocol::heartbeat::{Action, TrackerId};
 use millrun_protocol::job::{JobBrief, JobSpec, Policy, Priority};
 use millrun_protocol::report::{AttemptFailure, AttemptState, JobSummary};
 
 pub use self::assign::Answer;
+use self::homes::Homes;
+use self::locating::Locating;
 use self::placement::Placement;
 pub use self::recovery::Holdings;
 use self::tally::Tally;
@@ -65,8 +68,8 @@ pub struct Job {
     placement: Placement,
     /// Stands for the current output of all maps. A reduce counts only if it read exactly that.
     digest: u64,
-    /// Built when a reduce needs it, and dropped when a map's output moves.
-    map_outputs: Option<Arc<MapOutputs>>,
+    locating: Locating,
+    homes: Homes,
     /// What [`Self::demand`] was when trackers were last offered to the job.
     last_demand: Option<TaskKind>,
     tally: Tally,
@@ -83,8 +86,6 @@ struct Attempt {
 #[derive(Default)]
 struct Member {
     has_brief: bool,
-    /// The locations that it was last sent.
-    map_outputs: Option<Arc<MapOutputs>>,
     attempts: BTreeSet<AttemptId>,
     /// The maps whose winning output it holds.
     held: BTreeSet<u32>,
@@ -122,7 +123,8 @@ impl Job {
             shunned: BTreeSet::new(),
             placement: Placement::default(),
             digest: 0,
-            map_outputs: None,
+            locating: Locating::default(),
+            homes: Homes::default(),
             last_demand: None,
             tally: Tally::default(),
             failure_count: 0,

@@ -155,7 +155,7 @@ impl Job {
         }
         holder.map(|holder| self.enlist(holder, cluster).held.insert(map.index));
         if old != holder {
-            self.map_outputs = None;
+            self.log_move(map, cluster);
         }
     }
 
@@ -255,6 +255,7 @@ impl Job {
     pub fn on_tracker_lost(&mut self, tracker: TrackerId, cluster: &mut Cluster) {
         self.keep_only(tracker, &Default::default(), cluster);
         self.members.remove(&tracker);
+        self.stop_telling(tracker);
         self.shunned.remove(&tracker);
         self.placement.waiting.remove(&tracker);
         self.journal(Entry::Left(tracker), cluster);

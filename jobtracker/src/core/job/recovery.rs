@@ -132,7 +132,8 @@ impl Job {
         cluster: &mut Cluster,
     ) {
         let Some(member) = self.members.get_mut(&tracker) else { return };
-        (member.has_brief, member.map_outputs) = (false, None);
+        member.has_brief = false;
+        self.locating.start_over(tracker);
         let attempts: Vec<_> = member.attempts.difference(&holdings.attempts).copied().collect();
         for index in member.held.clone() {
             let map = self.id().task(TaskKind::Map, index);

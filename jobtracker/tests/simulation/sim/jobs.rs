@@ -73,6 +73,9 @@ pub struct Job {
     /// What really happened, which is all that may be held against a task.
     pub failures: BTreeMap<TaskId, u32>,
     pub failed_fetches: u32,
+    /// Segments that reduces found copied ahead, and moves that trackers were told of.
+    pub prefetched: usize,
+    pub moves_told: usize,
     pub was_told_to_die: bool,
     pub end: Option<JobReport>,
 }
@@ -102,6 +105,8 @@ impl Sim {
             output: Output::default(),
             failures: BTreeMap::new(),
             failed_fetches: 0,
+            prefetched: 0,
+            moves_told: 0,
             was_told_to_die: false,
             end: None,
         };

@@ -63,8 +63,12 @@ impl Sim {
     pub fn run_until_clean(&mut self) {
         self.run_until("the trackers' clean-up", |sim| {
             let mut processes = sim.nodes.iter().flat_map(|node| &node.process);
-            processes
-                .all(|it| it.jobs.is_empty() && it.running.is_empty() && it.map_outputs.is_empty())
+            processes.all(|it| {
+                it.jobs.is_empty()
+                    && it.running.is_empty()
+                    && it.map_outputs.is_empty()
+                    && it.copies.is_empty()
+            })
         });
     }
 }

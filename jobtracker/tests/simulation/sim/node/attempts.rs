@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use millrun::model::{AttemptId, Counters, TaskKind};
+use millrun::model::{AttemptId, Counters, TaskId, TaskKind};
 use millrun::runner::protocol::OutputFile;
-use millrun_protocol::heartbeat::{AttemptEnd, Holder, MapOutputs, Outcome, Success, Work};
+use millrun_protocol::heartbeat::{AttemptEnd, Outcome, Success, Work};
+use millrun_protocol::locations::{Holder, MapOutputs, Peer};
 use millrun_tasktracker::ledger::Order;
 use rand::Rng;
 
@@ -39,10 +40,12 @@ impl Sim {
                 let duration = self.random.random_range(500..1_000) * slowness;
                 return self.after(duration, Happening::AttemptEnds(node, id));
             }
+            Order::Prefetch(job, news) => return self.prefetch(node, job, &news),
             Order::Kill(id) => vec![id],
             Order::Purge(job) => {
                 process.jobs.remove(&job);
                 process.map_outputs.retain(|map, _| map.task.job != job);
+                process.copies.remove(&job);
                 process.running.keys().copied().filter(|id| id.task.job == job).collect()
             }
         };
@@ -105,7 +108,7 @@ impl Sim {
                 None
             }
             Work::Map(_) => Some(Contents::new()),
-            Work::Reduce => match self.fetch(node, &it.locations) {
+            Work::Reduce => match self.fetch(node, id.task, &it.locations) {
                 Ok(contents) => {
                     success.digest = it.locations.digest;
                     Some(contents)
@@ -125,23 +128,35 @@ impl Sim {
     }
 
     /// The error lists the maps whose output cannot be had.
-    fn fetch(&self, reader: usize, from: &MapOutputs) -> Result<Contents, Vec<AttemptId>> {
+    fn fetch(
+        &mut self,
+        reader: usize,
+        reduce: TaskId,
+        from: &MapOutputs,
+    ) -> Result<Contents, Vec<AttemptId>> {
         let (mut contents, mut lost) = (Contents::new(), Vec::new());
-        for Holder { tracker, name, maps, .. } in &from.holders {
-            let (place, holder) = (self.node(name), &self.nodes[self.node(name)]);
-            let is_cut_off =
-                holder.is_unplugged || holder.is_shuffle_hung || self.nodes[reader].is_unplugged;
-            let process = holder.process.as_ref();
-            let process =
-                process.filter(|it| it.id == *tracker && (place == reader || !is_cut_off));
-            for (_, map) in maps {
-                match process.and_then(|process| process.map_outputs.get(map)) {
-                    Some(&version) => drop(contents.insert(map.task.index, version)),
-                    None => lost.push(*map),
+        let copies = self.claim_copies(reader, reduce);
+        for Holder { peer, maps } in from.holders() {
+            for map in maps.iter().map(|(_, map)| map.of(reduce.job)) {
+                self.job(reduce.job).prefetched += usize::from(copies.contains_key(&map));
+                match copies.get(&map).copied().or_else(|| self.read(reader, peer, map)) {
+                    Some(version) => drop(contents.insert(map.task.index, version)),
+                    None => lost.push(map),
                 }
             }
         }
         if lost.is_empty() { Ok(contents) } else { Err(lost) }
+    }
+
+    /// The version of a map's output, if `reader` can get it.
+    pub(super) fn read(&self, reader: usize, from: &Peer, map: AttemptId) -> Option<u64> {
+        let (place, holder) = (self.node(&from.name), &self.nodes[self.node(&from.name)]);
+        let is_cut_off =
+            holder.is_unplugged || holder.is_shuffle_hung || self.nodes[reader].is_unplugged;
+        let process = holder.process.as_ref();
+        let process =
+            process.filter(|it| it.id == from.tracker && (place == reader || !is_cut_off));
+        process?.map_outputs.get(&map).copied()
     }
 }
 

@@ -1,6 +1,7 @@
 //! A worker machine: the real ledger, with a heartbeat loop like the tracker's.
 
 mod attempts;
+mod prefetch;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,6 +12,7 @@ use millrun_protocol::rpc::RETRY_PAUSE;
 use millrun_tasktracker::ledger::Ledger;
 
 use self::attempts::Running;
+use self::prefetch::Copies;
 use super::{Connection, Happening, Sim};
 
 const CALL_PATIENCE: Time = 20_000;
@@ -34,6 +36,7 @@ pub struct Process {
     pub running: BTreeMap<AttemptId, Running>,
     /// The version of each map's output.
     pub map_outputs: BTreeMap<AttemptId, u64>,
+    pub copies: BTreeMap<JobId, Copies>,
 }
 
 impl Node {
@@ -65,6 +68,7 @@ impl Sim {
             jobs: BTreeSet::new(),
             running: BTreeMap::new(),
             map_outputs: BTreeMap::new(),
+            copies: BTreeMap::new(),
         });
         self.connect(node);
     }
