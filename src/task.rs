@@ -55,8 +55,8 @@ pub struct Task {
     /// Whether its files are the job's output itself, and not a copy for the tracker to upload.
     pub(crate) writes_in_place: bool,
     counters: Mutex<CounterSet>,
-    /// The length of each file that the engine has written, by name.
-    pub(crate) written: Mutex<BTreeMap<String, u64>>,
+    /// The length of each file that the engine has written, by name, or why it is not whole.
+    pub(crate) written: Mutex<BTreeMap<String, std::io::Result<u64>>>,
     /// How many parts have been begun in each folder of the output, and in all of them.
     pub(crate) folder_parts: Mutex<(BTreeMap<String, u32>, u32)>,
     pub(crate) hot_keys: Mutex<Vec<HotKey>>,

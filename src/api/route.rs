@@ -163,8 +163,7 @@ impl Sink for Router<'_> {
                 ((u128::from(xxhash_rust::xxh3::xxh3_64(key)) * u128::from(*reduces)) >> 64) as u32
             })),
             Partitioner::Ranges => {
-                partitions
-                    .extend(groups.padded_keys().map(|(key, len)| ranges.partition(key, len)));
+                partitions.extend(groups.iter().map(|(key, _)| ranges.partition(key)));
             }
         }
 

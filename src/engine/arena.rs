@@ -33,6 +33,16 @@ impl Arena {
     pub fn words_mut(&mut self) -> &mut [u128] {
         &mut self.0
     }
+
+    #[inline(always)]
+    pub fn bytes(&self) -> &[u8] {
+        bytemuck::cast_slice(&self.0)
+    }
+
+    #[inline(always)]
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        bytemuck::cast_slice_mut(&mut self.0)
+    }
 }
 
 impl Drop for Arena {
@@ -41,7 +51,7 @@ impl Drop for Arena {
     }
 }
 
-/// Gives the unused arenas back to the system.
-pub fn release_arenas() {
-    lock(&SPARE).clear();
+/// Gives the maps' arenas back to the system, and keeps the small ones through which output goes.
+pub fn release_large_arenas() {
+    lock(&SPARE).retain(|words| size_of_val(&words[..]) <= 8 << 20);
 }

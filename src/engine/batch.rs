@@ -3,7 +3,7 @@
 
 use crate::types::Buffer;
 
-const MAX_RECORDS: usize = 256;
+const MAX_RECORDS: usize = 512;
 const MAX_BYTES: usize = 16 << 10;
 
 #[derive(Default)]

@@ -58,7 +58,7 @@ impl<'t> Collector<'t> {
         }
         if !self.buffer.push(partition, key, payload) {
             // Larger than the whole buffer, so it is a sorted run by itself.
-            let spill = write_indexed(self.task, &self.next_spill(), |current, writer| {
+            let spill = write_indexed(self.task, &self.next_spill(), 0, |current, writer| {
                 if current != partition {
                     return Ok(0);
                 }
@@ -75,8 +75,9 @@ impl<'t> Collector<'t> {
 
     fn spill(&mut self) -> Result<()> {
         let path = self.next_spill();
+        let bytes = self.buffer.record_bytes() as u64;
         let mut sorted = self.buffer.drain().peekable();
-        let spill = write_indexed(self.task, &path, |current, writer| {
+        let spill = write_indexed(self.task, &path, bytes, |current, writer| {
             let mut records = 0;
             while let Some((_, record)) = sorted.next_if(|&(partition, _)| partition == current) {
                 writer.put_encoded(record)?;
@@ -99,7 +100,7 @@ impl<'t> Collector<'t> {
         if let [only] = spills.as_slice() {
             std::fs::rename(&only.path, &path).with_context(|| cannot_write(&path))?;
         } else {
-            write_indexed(task, &path, |partition, writer| {
+            write_indexed(task, &path, 0, |partition, writer| {
                 let segments = spills.iter().map(|spill| Segment {
                     path: spill.path.clone(),
                     extent: spill.extents[partition as usize],
@@ -121,9 +122,10 @@ impl<'t> Collector<'t> {
 fn write_indexed(
     task: &Task,
     path: &Path,
+    least_bytes: u64,
     mut fill: impl FnMut(u32, &mut SegmentWriter) -> Result<u64>,
 ) -> Result<IndexedFile> {
-    let mut writer = SegmentWriter::create(path, index::size(task.reduces()))?;
+    let mut writer = SegmentWriter::create(path, index::size(task.reduces()), least_bytes)?;
     let (mut extents, mut records) = (Vec::new(), 0);
     for partition in 0..task.reduces() {
         records += fill(partition, &mut writer)?;

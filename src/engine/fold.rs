@@ -1,7 +1,7 @@
 //! A hash table that folds each key's values into one as they are emitted.
 //!
-//! Its speed is bound by cache misses. So a short key lives in its slot, and the slots of a whole
-//! batch are computed first and prefetched ahead of their use.
+//! Its speed is bound by cache misses. So a short key lives in its slot, and a batch goes through
+//! in passes, each of which prefetches what the next one reads.
 
 use std::hash::{BuildHasher, RandomState};
 use std::num::NonZeroU64;
@@ -9,10 +9,9 @@ use std::num::NonZeroU64;
 use anyhow::Result;
 
 use super::Batch;
-use crate::sys::{prefer_huge_pages, prefetch};
+use crate::sys::{prefer_huge_pages, prefetch_whole};
 use crate::types::{Buffer, take_varint};
 
-const LOOKAHEAD: usize = 24;
 const INLINE_BYTES: usize = 15;
 const FIRST_SLOTS: usize = 1 << 12;
 
@@ -28,14 +27,35 @@ const LONG: NonZeroU64 = NonZeroU64::new(0xff << 56).unwrap();
 
 impl SlotKey {
     #[inline(always)]
+    fn of(padded: &[u8], len: usize) -> Self {
+        if len > INLINE_BYTES {
+            return Self { low: hash_long(&padded[..len]), high: LONG };
+        }
+        let (bytes, _) = padded.first_chunk::<16>().expect("buffers are padded").as_chunks();
+        let low = u64::from_le_bytes(bytes[0]) & LOW_BYTES[len][0];
+        let high = u64::from_le_bytes(bytes[1]) & LOW_BYTES[len][1];
+        Self { low, high: NonZeroU64::new(high | (len as u64 + 1) << 56).unwrap_or(LONG) }
+    }
+
+    #[inline(always)]
+    fn home(self, seed: [u64; 2], slots: usize) -> usize {
+        let product =
+            u128::from(self.low ^ seed[0]) * u128::from(self.high.min(LONG).get() ^ seed[1]);
+        let hash = (product as u64 ^ (product >> 64) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        ((u128::from(hash) * slots as u128) >> 64) as usize
+    }
+
+    #[inline(always)]
     fn is_long(self) -> bool {
         self.high >= LONG
     }
 }
 
+type Slot<T> = Option<(SlotKey, T)>;
+
 pub struct FoldTable<T> {
     /// Open addressing with linear probing, at most half full until it can grow no more.
-    slots: Vec<Option<(SlotKey, T)>>,
+    slots: Vec<Slot<T>>,
     len: usize,
     long_keys: Buffer,
     /// What the keys and values hold outside the slots.
@@ -43,11 +63,14 @@ pub struct FoldTable<T> {
     budget_bytes: usize,
     /// Random, so that no input collides by design. Nothing that is written depends on it.
     seed: [u64; 2],
+    /// The batch's keys, each with its home slot.
     probes: Vec<(SlotKey, usize)>,
+    /// The values whose keys are not at home, each with its place in the batch.
+    strays: Vec<(usize, T)>,
 }
 
 impl<T> FoldTable<T> {
-    const SLOT_BYTES: usize = size_of::<Option<(SlotKey, T)>>();
+    const SLOT_BYTES: usize = size_of::<Slot<T>>();
 
     pub fn new(budget_bytes: usize) -> Self {
         let random = RandomState::new();
@@ -59,6 +82,7 @@ impl<T> FoldTable<T> {
             budget_bytes,
             seed: [random.hash_one(0), random.hash_one(1)],
             probes: Vec::new(),
+            strays: Vec::new(),
         };
         table.resize(FIRST_SLOTS);
         table
@@ -90,26 +114,18 @@ impl<T> FoldTable<T> {
         if 2 * (self.len + batch.records()) > self.slots.len()
             && self.slots.len() < self.max_slots()
         {
-            self.resize((4 * self.slots.len()).min(self.max_slots()));
+            self.resize((8 * self.slots.len()).min(self.max_slots()));
         }
-        let mut probes = std::mem::take(&mut self.probes);
-        probes.clear();
-        probes.extend(batch.padded_keys().map(|(padded, len)| {
-            let key = self.slot_key(padded, len);
-            (key, self.home(key))
-        }));
-        probes.iter().take(LOOKAHEAD).for_each(|&(_, home)| self.prefetch(home));
-        for (index, (&(key, home), value)) in probes.iter().zip(values).enumerate() {
-            if let Some(&(_, ahead)) = probes.get(index + LOOKAHEAD) {
-                self.prefetch(ahead);
-            }
-            match &mut self.slots[home] {
-                // A stored long key has its place in `high`, so only short keys match here.
-                Some((stored, total)) if *stored == key => fold(total, value),
-                _ => self.probe(key, home, || batch.key(index), value, &fold),
-            }
+        let Self { slots, probes, strays, .. } = self;
+        find_homes(batch, slots, self.seed, probes);
+        fold_at_home(slots, probes, values, &fold, strays);
+        // All of a key's values stray or none does, so they keep their order.
+        let mut strays = std::mem::take(strays);
+        for (index, value) in strays.drain(..) {
+            let (key, home) = self.probes[index];
+            self.probe(key, home, || batch.key(index), value, &fold);
         }
-        self.probes = probes;
+        self.strays = strays;
     }
 
     #[inline(always)]
@@ -143,44 +159,23 @@ impl<T> FoldTable<T> {
 
     /// Hands out every key with its total, in no particular order, and leaves the table empty.
     pub fn drain(&mut self, mut each: impl FnMut(&[u8], T) -> Result<()>) -> Result<()> {
-        for (key, total) in self.slots.iter_mut().filter_map(Option::take) {
-            if key.is_long() {
-                each(long_key(&self.long_keys, key), total)?;
-            } else {
+        for slots in self.slots.chunks_mut(64) {
+            // A mask, because no processor could predict which slots are taken.
+            let mut taken = slots.iter().rfold(0, |mask, it| mask << 1 | u64::from(it.is_some()));
+            while let Some((key, total)) =
+                slots.get_mut(taken.trailing_zeros() as usize).and_then(Option::take)
+            {
+                taken &= taken - 1;
                 let bytes = (u128::from(key.high.get()) << 64 | u128::from(key.low)).to_le_bytes();
-                each(&bytes[..usize::from(bytes[INLINE_BYTES]) - 1], total)?;
+                match key.is_long() {
+                    true => each(long_key(&self.long_keys, key), total)?,
+                    false => each(&bytes[..usize::from(bytes[INLINE_BYTES]) - 1], total)?,
+                }
             }
         }
         self.long_keys.clear();
         (self.len, self.outside_bytes) = (0, 0);
         Ok(())
-    }
-
-    #[inline(always)]
-    fn slot_key(&self, padded: &[u8], len: usize) -> SlotKey {
-        if len > INLINE_BYTES {
-            let low = xxhash_rust::xxh3::xxh3_64(&padded[..len]);
-            return SlotKey { low, high: LONG };
-        }
-        let bytes = u128::from_le_bytes(*padded.first_chunk().expect("buffers are padded"));
-        let bytes = bytes & LOW_BYTES[len];
-        let high = (bytes >> 64) as u64 | (len as u64 + 1) << 56;
-        SlotKey { low: bytes as u64, high: NonZeroU64::new(high).unwrap_or(LONG) }
-    }
-
-    #[inline(always)]
-    fn home(&self, key: SlotKey) -> usize {
-        let high = key.high.min(LONG).get();
-        let product = u128::from(key.low ^ self.seed[0]) * u128::from(high ^ self.seed[1]);
-        let hash = (product as u64 ^ (product >> 64) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        ((u128::from(hash) * self.slots.len() as u128) >> 64) as usize
-    }
-
-    /// Fetches a slot and its neighbour, where a collision leads.
-    #[inline(always)]
-    fn prefetch(&self, home: usize) {
-        self.slots.get(home).map(prefetch);
-        self.slots.get(home + 2).map(prefetch);
     }
 
     #[cold]
@@ -189,13 +184,54 @@ impl<T> FoldTable<T> {
         prefer_huge_pages(slots.spare_capacity_mut());
         slots.resize_with(len, || None);
         for (key, value) in std::mem::replace(&mut self.slots, slots).into_iter().flatten() {
-            let mut at = self.home(key);
+            let mut at = key.home(self.seed, len);
             while self.slots[at].is_some() {
                 at = (at + 1) % len;
             }
             self.slots[at] = Some((key, value));
         }
     }
+}
+
+#[inline(never)]
+fn find_homes<T>(
+    batch: &Batch,
+    slots: &[Slot<T>],
+    seed: [u64; 2],
+    probes: &mut Vec<(SlotKey, usize)>,
+) {
+    probes.resize(batch.records(), (SlotKey { low: 0, high: LONG }, 0));
+    for (probe, (padded, len)) in probes.iter_mut().zip(batch.padded_keys()) {
+        let key = SlotKey::of(padded, len);
+        *probe = (key, key.home(seed, slots.len()));
+        slots.get(probe.1).map(prefetch_whole);
+    }
+}
+
+#[inline(never)]
+fn fold_at_home<T>(
+    slots: &mut [Slot<T>],
+    probes: &[(SlotKey, usize)],
+    values: impl Iterator<Item = T>,
+    fold: impl Fn(&mut T, T),
+    strays: &mut Vec<(usize, T)>,
+) {
+    for (index, (&(key, home), value)) in probes.iter().zip(values).enumerate() {
+        match &mut slots[home] {
+            // A stored long key has its place in `high`, so only short keys match here.
+            Some((stored, total)) if *stored == key => fold(total, value),
+            slot => {
+                let reach = 2 * usize::from(slot.is_some());
+                slots.get(home + reach).map(prefetch_whole);
+                strays.push((index, value));
+            }
+        }
+    }
+}
+
+#[inline(never)]
+fn hash_long(key: &[u8]) -> u64 {
+    xxhash_rust::xxh3::xxh3_64(key)
 }
 
 #[inline]
@@ -205,11 +241,12 @@ fn long_key(long_keys: &Buffer, key: SlotKey) -> &[u8] {
     &rest[..len as usize]
 }
 
-static LOW_BYTES: [u128; 16] = {
-    let mut masks = [0; 16];
+const LOW_BYTES: [[u64; 2]; 16] = {
+    let mut masks = [[0; 2]; 16];
     let mut len = 0;
     while len < 16 {
-        masks[len] = (1 << (8 * len)) - 1;
+        let mask = (1u128 << (8 * len)) - 1;
+        masks[len] = [mask as u64, (mask >> 64) as u64];
         len += 1;
     }
     masks

@@ -6,6 +6,7 @@ use super::Merger;
 use super::hot_keys::HotKeys;
 use super::record::{Layout, Record, Shape};
 use super::sort_buffer::SortedRecords;
+use crate::sys::first_16;
 use crate::types::Buffer;
 
 /// Where sorted records come from: a reduce's merge, or a combiner's buffer.
@@ -53,6 +54,8 @@ pub struct Groups<'a> {
     source: Sorted<'a>,
     layout: Layout,
     group: Buffer,
+    /// Its first bytes, which mostly tell it from the next without a call.
+    group_head: [u8; 16],
     position: Position,
     pub group_count: u64,
     pub record_count: u64,
@@ -71,6 +74,7 @@ impl<'a> Groups<'a> {
             source,
             layout,
             group,
+            group_head: [0; 16],
             position,
             group_count: 0,
             record_count: 0,
@@ -89,10 +93,10 @@ impl<'a> Groups<'a> {
     }
 
     /// Skips what is left of the group, enters the next, and returns its first emitted key.
-    #[inline]
+    #[inline(always)]
     pub fn next_group(&mut self) -> Result<Option<&[u8]>> {
-        while self.position != Position::BeforeGroup {
-            self.next_record()?;
+        if self.position != Position::BeforeGroup {
+            self.skip_group()?;
         }
         let size = self.record_count - std::mem::replace(&mut self.group_start, self.record_count);
         if self.hot_keys.wants(size) {
@@ -103,9 +107,16 @@ impl<'a> Groups<'a> {
         };
         self.group.clear();
         self.group.put(record.group);
+        self.group_head = first_16(record.group);
         self.position = Position::AtFirst;
         self.group_count += 1;
         Ok(Some(record.key))
+    }
+
+    #[inline(never)]
+    fn skip_group(&mut self) -> Result<()> {
+        while self.next_record()?.is_some() {}
+        Ok(())
     }
 
     /// The group's next record, or `None` at its end.
@@ -118,7 +129,11 @@ impl<'a> Groups<'a> {
         }
         let record = self.source.current().map(|pair| self.layout.open(pair));
         let is_first = self.position == Position::AtFirst;
-        let record = record.filter(|record| is_first || record.group == &*self.group);
+        let record = record.filter(|&Record { group, .. }| {
+            is_first
+                || (first_16(group) == self.group_head) & (group.len() == self.group.len())
+                    && (group.len() <= 16 || group == &*self.group)
+        });
         self.position = if record.is_some() { Position::Inside } else { Position::BeforeGroup };
         self.record_count += u64::from(record.is_some());
         Ok(record)

@@ -1,35 +1,45 @@
-//! Merges sorted segments with a loser tree on cached key prefixes.
-
-use std::hint::select_unpredictable;
+//! Merges sorted segments, a window at a time.
+//!
+//! A window is all records up to some key. Its keys are close together, so they share a stem, and
+//! its records are in the cache. Sorting such a window is faster than a tree of comparisons, and
+//! hardly slows as the segments grow in number or their keys in length.
 
 use anyhow::Result;
 
-use super::prefix::{is_cut, prefix};
+use super::prefix::shared_len;
+use super::record::Shape;
+use super::run::{Run, START_BITS};
 use super::segment::{self, SegmentReader, SegmentWriter};
+use super::sort::{self, LOOKAHEAD, Sorter};
 use crate::Task;
 use crate::model::{Settings, settings};
 use crate::runner::protocol::Segment;
+use crate::sys::prefetch;
 
-/// A head is a key's [`prefix`] with the number of its run in the low bits. So the earlier run
-/// wins a tie, which keeps a key's values in input order.
-const WIDTH: usize = 14;
-const RUN_BITS: u32 = 12;
-const RUN_MASK: usize = (1 << RUN_BITS) - 1;
-/// Above every prefix that is not cut; a cut one with these bits is told apart by `Merger::beats`.
-const EXHAUSTED: u128 = u128::MAX;
+/// A record's place is the number of its run, then its start there. So the earlier run wins a tie,
+/// which keeps a key's values in input order.
+const MAX_RUNS: u64 = (1 << (32 - START_BITS)) - 1;
+
+/// About the most records in a window, and the least that a run may give to one.
+const WINDOW_RECORDS: usize = 4_096;
+const LEAST_SHARE: usize = 64;
 
 /// The most segments that a task reads at once.
 pub fn fan_in(settings: &Settings) -> Result<usize> {
-    Ok(settings.number(settings::SORT_FACTOR, 2..=RUN_MASK as u64)?.unwrap_or(100) as usize)
+    Ok(settings.number(settings::SORT_FACTOR, 2..=MAX_RUNS)?.unwrap_or(100) as usize)
 }
 
 /// A cursor over the records of many segments, in order.
 pub struct Merger<'t> {
     task: &'t Task,
     reports_progress: bool,
-    runs: Vec<SegmentReader>,
-    /// Node 0 is the winner. Every other node holds the loser of the match played there.
-    tree: Vec<u128>,
+    runs: Vec<Run>,
+    /// The window's entries, in order.
+    window: Vec<u128>,
+    /// Which of them is the current one.
+    at: usize,
+    scratch: Vec<u128>,
+    sorter: Sorter,
 }
 
 impl<'t> Merger<'t> {
@@ -46,7 +56,7 @@ impl<'t> Merger<'t> {
                 excess -= neighbours.len() - 1;
                 files_made += 1;
                 let path = task.scratch_dir().join(format!("{MERGED}{files_made}"));
-                let mut writer = SegmentWriter::create(&path, 0)?;
+                let mut writer = SegmentWriter::create(&path, 0, 0)?;
                 Self::over(task, neighbours)?.copy_to(&mut writer)?;
                 let extent = writer.end_segment()?;
                 writer.finish()?;
@@ -62,10 +72,10 @@ impl<'t> Merger<'t> {
     }
 
     fn over(task: &'t Task, segments: Vec<Segment>) -> Result<Self> {
-        let mut merger = Self { task, reports_progress: false, runs: Vec::new(), tree: Vec::new() };
+        let mut runs = Vec::new();
         for segment in segments {
             let path = segment.path.clone();
-            merger.runs.push(SegmentReader::open(segment)?);
+            runs.push(Run::new(SegmentReader::open(segment)?));
             if path
                 .file_name()
                 .is_some_and(|name| name.as_encoded_bytes().starts_with(MERGED.as_bytes()))
@@ -74,47 +84,34 @@ impl<'t> Merger<'t> {
                 std::fs::remove_file(path)?;
             }
         }
-        let count = merger.runs.len();
-        let mut winners = vec![EXHAUSTED; (2 * count).max(2)];
-        for run in 0..count {
-            winners[count + run] = merger.next_head(run)?;
-        }
-        merger.tree = vec![EXHAUSTED; count.max(1)];
-        for node in (1..count).rev() {
-            (winners[node], merger.tree[node]) =
-                merger.play(winners[2 * node], winners[2 * node + 1]);
-        }
-        merger.tree[0] = winners[1];
+        let (window, scratch, sorter) = Default::default();
+        let mut merger =
+            Self { task, reports_progress: false, runs, window, at: 0, scratch, sorter };
+        merger.next_window()?;
         Ok(merger)
     }
 
     /// The current record's sort key and payload, or `None` at the end.
     #[inline(always)]
     pub fn current(&self) -> Option<(&[u8], &[u8])> {
-        self.winner().map(SegmentReader::pair)
+        self.record(self.at).map(|record| Shape::of(record).split(record))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn advance(&mut self) -> Result<()> {
-        let run = run_of(self.tree[0]);
-        if run >= self.runs.len() {
-            return Ok(());
+        self.at += 1;
+        if self.at >= self.window.len() {
+            return self.next_window();
         }
-        let mut winner = self.next_head(run)?;
-        let mut node = (self.runs.len() + run) / 2;
-        while node > 0 {
-            (winner, self.tree[node]) = self.play(winner, self.tree[node]);
-            node /= 2;
-        }
-        self.tree[0] = winner;
+        self.record(self.at + LOOKAHEAD).and_then(|ahead| ahead.get(PREFETCHED_BYTE)).map(prefetch);
         Ok(())
     }
 
     /// Writes the remaining records, and returns how many there were.
     pub(super) fn copy_to(mut self, writer: &mut SegmentWriter) -> Result<u64> {
         let mut records = 0;
-        while let Some(run) = self.winner() {
-            writer.put_encoded(run.encoded())?;
+        while let Some(record) = self.record(self.at) {
+            writer.put_encoded(&record[..Shape::of(record).end])?;
             records += 1;
             self.advance()?;
         }
@@ -122,43 +119,64 @@ impl<'t> Merger<'t> {
     }
 
     #[inline(always)]
-    fn winner(&self) -> Option<&SegmentReader> {
-        self.runs.get(run_of(self.tree[0]))
+    fn record(&self, index: usize) -> Option<&[u8]> {
+        self.window.get(index).map(|&entry| record_at(&self.runs, sort::place_of(entry)))
     }
 
-    #[inline(always)]
-    fn next_head(&mut self, run: usize) -> Result<u128> {
-        let reader = &mut self.runs[run];
-        let report = |bytes| self.task.advance(if self.reports_progress { bytes } else { 0 });
-        if !reader.advance(report)? {
-            return Ok(EXHAUSTED);
+    #[inline(never)]
+    fn next_window(&mut self) -> Result<()> {
+        let Self { runs, window, scratch, .. } = self;
+        let read = runs.iter_mut().map(Run::top_up).sum::<Result<u64>>()?;
+        self.task.advance(if self.reports_progress { read } else { 0 });
+        runs.retain(|run| !run.waiting().is_empty());
+        let counts = window_counts(runs);
+        let taken = || runs.iter().zip(&counts).map(|(run, &count)| (run, &run.waiting()[..count]));
+        let ends = taken().flat_map(|(run, starts)| {
+            [starts.first(), starts.last()].into_iter().flatten().map(|&start| run.record(start))
+        });
+        let stem = ends
+            .map(Shape::padded_key)
+            .reduce(|(stem, limit), (key, len)| (stem, shared_len(stem, key, limit.min(len))));
+        let depth = stem.map_or(0, |(_, len)| len);
+        window.clear();
+        for ((run, starts), number) in taken().zip(0u32..) {
+            window.extend(starts.iter().map(|&start| {
+                let (key, len) = Shape::padded_key(run.record(start));
+                sort::entry(0, &key[depth..], len - depth, number << START_BITS | start)
+            }));
         }
-        let (padded, len) = reader.padded_key();
-        Ok(prefix(padded, len, WIDTH) | run as u128)
-    }
-
-    /// Returns the winner, then the loser.
-    #[inline(always)]
-    fn play(&self, a: u128, b: u128) -> (u128, u128) {
-        let undecided = ((a ^ b) >> RUN_BITS == 0) & is_cut(a, WIDTH);
-        let a_wins = if undecided { self.beats(a, b) } else { a < b };
-        select_unpredictable(a_wins, (a, b), (b, a))
-    }
-
-    /// Compares the rest of two keys whose prefixes tie.
-    #[inline]
-    fn beats(&self, a: u128, b: u128) -> bool {
-        match (self.runs.get(run_of(a)), self.runs.get(run_of(b))) {
-            (Some(x), Some(y)) => (&x.pair().0[WIDTH..], a) < (&y.pair().0[WIDTH..], b),
-            _ => a < b,
+        if !counts.contains(&window.len()) {
+            scratch.resize(window.len(), 0);
+            self.sorter.sort(window, scratch, depth, |place| record_at(runs, place));
         }
+        runs.iter_mut().zip(counts).for_each(|(run, count)| run.take(count));
+        self.at = 0;
+        Ok(())
     }
+}
+
+/// The sort has fetched a record's start, so this is in its second cache line.
+const PREFETCHED_BYTE: usize = 64;
+
+#[inline(always)]
+fn record_at(runs: &[Run], place: u32) -> &[u8] {
+    runs[(place >> START_BITS) as usize].record(place & ((1 << START_BITS) - 1))
+}
+
+/// How many of each run's waiting records precede all records that are left for later.
+fn window_counts(runs: &[Run]) -> Vec<usize> {
+    let share = (WINDOW_RECORDS / runs.len().max(1)).max(LEAST_SHARE);
+    let offers = runs.iter().map(|run| (run, &run.waiting()[..run.waiting().len().min(share)]));
+    let limits = offers.clone().enumerate().filter(|(_, (run, offer))| run.has_over(offer.len()));
+    let limit = limits.flat_map(|(number, (run, offer))| Some((run.key(*offer.last()?), number)));
+    let limit = limit.min();
+    let count = |(number, (run, offer)): (usize, (&Run, &[u32]))| {
+        let fits = |&start: &u32| limit.is_none_or(|limit| (run.key(start), number) <= limit);
+        // In input that was nearly in order, most runs have nothing to give.
+        if fits(&offer[0]) { offer.partition_point(fits) } else { 0 }
+    };
+    offers.enumerate().map(count).collect()
 }
 
 /// Starts the names of the files that hold an earlier pass's result.
 const MERGED: &str = "merged-";
-
-#[inline(always)]
-fn run_of(head: u128) -> usize {
-    head as usize & RUN_MASK
-}

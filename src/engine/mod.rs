@@ -14,7 +14,9 @@ mod join;
 mod merge;
 mod portion;
 mod prefix;
+mod radix;
 mod record;
+mod run;
 mod sample;
 mod segment;
 mod sort;
@@ -23,7 +25,7 @@ mod sort_buffer;
 mod tests;
 mod total_order;
 
-pub use arena::release_arenas;
+pub use arena::{Arena, release_large_arenas};
 pub use batch::Batch;
 pub use collector::{Collector, MAP_OUTPUT_FILE, memory_budget};
 pub use fold::FoldTable;

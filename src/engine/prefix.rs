@@ -18,7 +18,7 @@ pub fn is_cut(prefix: u128, width: usize) -> bool {
     (prefix >> (124 - 8 * width)) as usize & 15 == width + 1
 }
 
-static TOP_BYTES: [u128; 16] = {
+const TOP_BYTES: [u128; 16] = {
     let mut masks = [0; 16];
     let mut len = 0;
     while len < 16 {
@@ -27,3 +27,18 @@ static TOP_BYTES: [u128; 16] = {
     }
     masks
 };
+
+/// How many of their first `limit` bytes two keys share. Each goes on for 16 bytes after those.
+#[inline(always)]
+pub fn shared_len(a: &[u8], b: &[u8], limit: usize) -> usize {
+    let load = |padded: &[u8]| u128::from_le_bytes(*padded.first_chunk().expect("it is padded"));
+    let mut at = 0;
+    while at < limit {
+        let differing = load(&a[at..]) ^ load(&b[at..]);
+        if differing != 0 {
+            return limit.min(at + differing.trailing_zeros() as usize / 8);
+        }
+        at += 16;
+    }
+    limit
+}

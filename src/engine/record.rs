@@ -37,6 +37,13 @@ impl Shape {
         self.payload - self.key
     }
 
+    /// All bytes from the sort key on, and the key's length.
+    #[inline(always)]
+    pub fn padded_key(record: &[u8]) -> (&[u8], usize) {
+        let shape = Self::of(record);
+        (&record[shape.key..], shape.key_len())
+    }
+
     /// The sort key and the payload.
     #[inline(always)]
     pub fn split(self, record: &[u8]) -> (&[u8], &[u8]) {
@@ -47,6 +54,10 @@ impl Shape {
 /// Writes a header at the start of `out` and returns its length.
 #[inline(always)]
 pub fn write_header(key_len: usize, payload_len: usize, out: &mut [u8]) -> usize {
+    if (key_len | payload_len) < 0x80 {
+        out[..2].copy_from_slice(&[key_len as u8, payload_len as u8]);
+        return 2;
+    }
     let mut at = 0;
     for mut len in [key_len, payload_len] {
         while len >= 0x80 {

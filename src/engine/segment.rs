@@ -11,11 +11,14 @@ use anyhow::{Context, Error, Result};
 use super::record::{MAX_HEADER_BYTES, Shape, write_header};
 use crate::model::AttemptId;
 use crate::runner::protocol::{Extent, Segment};
+use crate::sys;
 use crate::types::Buffer;
 
-const BLOCK_BYTES: usize = 48 << 10;
+/// A block ends with the record that takes it to this size.
+pub const BLOCK_BYTES: usize = 32 << 10;
 const BLOCK_HEADER: usize = 12;
-const WRITE_BYTES: usize = 256 << 10;
+/// Writes end at multiples of this, so that the page cache can use large pages.
+const WRITE_BYTES: u64 = 256 << 10;
 
 /// Not zero, so that an index of zeros is not taken for empty segments.
 const EMPTY_DIGEST: u64 = 0x6d69_6c6c_7275_6e31;
@@ -54,9 +57,12 @@ pub struct SegmentWriter {
 }
 
 impl SegmentWriter {
-    /// Leaves the first `reserved` bytes of the file for an index.
-    pub fn create(path: &Path, reserved: u64) -> Result<Self> {
+    /// Leaves the first `reserved` bytes of the file for an index. It will hold `least_bytes` or more.
+    pub fn create(path: &Path, reserved: u64, least_bytes: u64) -> Result<Self> {
         let file = File::create_new(path).with_context(|| cannot_write(path))?;
+        if least_bytes >= 64 * WRITE_BYTES {
+            sys::reserve_blocks(&file, least_bytes);
+        }
         let mut buffer = Buffer::default();
         buffer.resize(BLOCK_HEADER);
         Ok(Self {
@@ -99,8 +105,7 @@ impl SegmentWriter {
 
     /// Writes out the ended segments. Nothing is synced: a lost file is made again.
     pub fn finish(mut self) -> Result<File> {
-        self.buffer.resize(self.block_start);
-        self.write_out()?;
+        self.write_out(self.block_start)?;
         Ok(self.file)
     }
 
@@ -111,19 +116,21 @@ impl SegmentWriter {
         header[..4].copy_from_slice(&(block.len() as u32).to_le_bytes());
         header[4..].copy_from_slice(&checksum.to_le_bytes());
         self.digest = chain(self.digest, checksum);
-        if self.buffer.len() >= WRITE_BYTES {
-            self.write_out()?;
+        let aligned_end = (self.position + self.buffer.len() as u64) / WRITE_BYTES * WRITE_BYTES;
+        if aligned_end > self.position {
+            self.write_out((aligned_end - self.position) as usize)?;
         }
         self.block_start = self.buffer.len();
         self.buffer.resize(self.block_start + BLOCK_HEADER);
         Ok(())
     }
 
-    fn write_out(&mut self) -> Result<()> {
-        (self.file.write_all_at(&self.buffer, self.position))
+    fn write_out(&mut self, len: usize) -> Result<()> {
+        (self.file.write_all_at(&self.buffer[..len], self.position))
             .with_context(|| cannot_write(&self.path))?;
-        self.position += self.buffer.len() as u64;
-        self.buffer.clear();
+        self.position += len as u64;
+        self.buffer.as_mut_slice().copy_within(len.., 0);
+        self.buffer.resize(self.buffer.len() - len);
         Ok(())
     }
 }
@@ -136,96 +143,71 @@ pub fn cannot_write(path: &Path) -> String {
 pub struct SegmentReader {
     segment: Segment,
     file: File,
-    /// The current block's records, then the next block's header if there is one.
-    buffer: Buffer,
-    block_len: usize,
+    /// The next block's length and checksum.
+    header: Option<(usize, u64)>,
     /// Bytes of the segment that have been read from the file.
     consumed: u64,
     digest: u64,
-    /// The current record.
-    start: usize,
-    shape: Shape,
 }
 
 impl SegmentReader {
-    /// Opens the segment before its first record.
     pub fn open(segment: Segment) -> Result<Self> {
         let file = File::open(&segment.path).map_err(|cause| read_error(&segment, cause))?;
-        let mut reader = Self {
-            segment,
-            file,
-            buffer: Buffer::default(),
-            block_len: 0,
-            consumed: 0,
-            digest: EMPTY_DIGEST,
-            start: 0,
-            shape: Shape::default(),
-        };
-        reader.fill(0)?;
+        let mut reader = Self { segment, file, header: None, consumed: 0, digest: EMPTY_DIGEST };
+        reader.read(0, &mut Buffer::default())?;
+        reader.check_end()?;
         Ok(reader)
     }
 
-    /// Moves to the next record, or returns false at the end. Tells `on_block` each block's size.
-    #[inline(always)]
-    pub fn advance(&mut self, on_block: impl FnOnce(u64)) -> Result<bool> {
-        self.start += self.shape.end;
-        if self.start >= self.block_len {
-            if !self.next_block()? {
-                return Ok(false);
-            }
-            on_block(self.buffer.len() as u64);
-        }
-        self.shape = Shape::of(&self.buffer.padded()[self.start..]);
-        Ok(true)
+    /// Whether all blocks have been read, and have proved to be the right ones.
+    pub fn has_ended(&self) -> bool {
+        self.header.is_none()
     }
 
-    #[inline(always)]
-    pub fn padded_key(&self) -> (&[u8], usize) {
-        (&self.buffer.padded()[self.start + self.shape.key..], self.shape.key_len())
-    }
-
-    #[inline(always)]
-    pub fn pair(&self) -> (&[u8], &[u8]) {
-        self.shape.split(&self.buffer.padded()[self.start..])
-    }
-
-    #[inline(always)]
-    pub fn encoded(&self) -> &[u8] {
-        &self.buffer.padded()[self.start..][..self.shape.end]
-    }
-
-    fn next_block(&mut self) -> Result<bool> {
-        let header = &self.buffer[self.block_len..];
-        if header.is_empty() && self.digest == self.segment.extent.digest {
-            return Ok(false);
-        }
-        let Some((len, Ok(expected))) =
-            header.split_first_chunk().map(|(len, rest)| (*len, rest.try_into()))
-        else {
-            return Err(damaged(&self.segment, "its digest does not match"));
-        };
-        let expected = u64::from_le_bytes(expected);
-        self.fill(u32::from_le_bytes(len) as usize)?;
-        if self.block_len == 0 || checksum(&self.buffer[..self.block_len]) != expected {
+    /// Appends the next block to `records`, and the place of each of its records to `starts`.
+    pub fn append_block(&mut self, records: &mut Buffer, starts: &mut Vec<u32>) -> Result<()> {
+        let Some((len, expected)) = self.header else { return Ok(()) };
+        let mut at = records.len();
+        self.read(len, records)?;
+        if len == 0 || checksum(&records[at..]) != expected {
             return Err(damaged(&self.segment, "a checksum does not match"));
         }
         self.digest = chain(self.digest, expected);
-        self.start = 0;
-        Ok(true)
+        let (padded, end, last_start) = (records.padded(), records.len(), at + BLOCK_BYTES);
+        while at < end.min(last_start) {
+            starts.push(at as u32);
+            at += Shape::of(&padded[at..]).end;
+        }
+        if at != end {
+            return Err(damaged(&self.segment, "a block does not end with a record"));
+        }
+        self.check_end()
     }
 
-    /// Reads a block of `len` bytes and the header after it.
-    fn fill(&mut self, len: usize) -> Result<()> {
-        let Extent { offset, len: total, .. } = self.segment.extent;
-        let left = total - self.consumed;
-        if len as u64 > left {
-            return Err(damaged(&self.segment, "a block is longer than its segment"));
+    fn check_end(&self) -> Result<()> {
+        if self.has_ended() && self.digest != self.segment.extent.digest {
+            return Err(damaged(&self.segment, "its digest does not match"));
         }
-        self.buffer.resize(left.min((len + BLOCK_HEADER) as u64) as usize);
-        (self.file.read_exact_at(self.buffer.as_mut_slice(), offset + self.consumed))
+        Ok(())
+    }
+
+    /// Appends `len` bytes to `out`, and notes the header after them.
+    fn read(&mut self, len: usize, out: &mut Buffer) -> Result<()> {
+        let Extent { offset, len: total, .. } = self.segment.extent;
+        let wanted = match (total - self.consumed).checked_sub(len as u64) {
+            Some(0) => len,
+            Some(left) if left >= BLOCK_HEADER as u64 => len + BLOCK_HEADER,
+            _ => return Err(damaged(&self.segment, "a block is longer than its segment")),
+        };
+        let start = out.len();
+        out.resize(start + wanted);
+        (self.file.read_exact_at(&mut out.as_mut_slice()[start..], offset + self.consumed))
             .map_err(|cause| read_error(&self.segment, cause))?;
-        self.consumed += self.buffer.len() as u64;
-        self.block_len = len;
+        self.consumed += wanted as u64;
+        self.header = out[start + len..].split_first_chunk().and_then(|(len, rest)| {
+            Some((u32::from_le_bytes(*len) as usize, u64::from_le_bytes(*rest.first_chunk()?)))
+        });
+        out.resize(start + len);
         Ok(())
     }
 }

@@ -4,8 +4,9 @@ use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::arena::Arena;
 use super::record::{MAX_HEADER_BYTES, Shape, write_header};
-use super::sort::{self, LOOKAHEAD, PARTITION_BITS};
-use crate::sys::prefetch;
+use super::sort::{self, LOOKAHEAD, PARTITION_BITS, Sorter};
+use crate::sys::{first_16, prefetch};
+use crate::types::copy_padded;
 
 pub const MAX_PARTITIONS: u32 = 1 << PARTITION_BITS;
 
@@ -17,45 +18,66 @@ pub struct SortBuffer {
     arena: Arena,
     record_bytes: usize,
     entries: usize,
+    /// What all keys start with, as URLs and timestamps do. Entries hold what follows it.
+    stem: Vec<u8>,
+    /// How many of the first entries were made when the stem was longer.
+    outdated: usize,
 }
+
+const MAX_STEM_BYTES: usize = 256;
 
 impl SortBuffer {
     /// `bytes` is below 4 GiB, since entries hold 32-bit offsets.
     pub fn new(bytes: usize) -> Self {
-        Self { arena: Arena::new(bytes), record_bytes: 0, entries: 0 }
+        Self {
+            arena: Arena::new(bytes),
+            record_bytes: 0,
+            entries: 0,
+            stem: Vec::new(),
+            outdated: 0,
+        }
     }
 
     pub fn is_empty(&self) -> bool {
         self.entries == 0
     }
 
+    pub fn record_bytes(&self) -> usize {
+        self.record_bytes
+    }
+
     /// Adds a record, or returns false if it does not fit.
     #[inline(always)]
     #[must_use]
     pub fn push(&mut self, partition: u32, key: &[u8], payload: &[u8]) -> bool {
-        let words = self.arena.words_mut();
-        let end = self.record_bytes + MAX_HEADER_BYTES + key.len() + payload.len();
-        if padded_words(end) + 2 * (self.entries + 1) > words.len() {
+        let offset = self.record_bytes;
+        let end = offset + MAX_HEADER_BYTES + key.len() + payload.len();
+        if padded_words(end) + 2 * (self.entries + 1) > self.arena.words().len() {
             return false;
         }
-        let offset = self.record_bytes;
+        if self.entries == 0 || !(self.stem.is_empty() || key.starts_with(&self.stem)) {
+            self.fit_stem(key);
+        }
+        let rest = &key[self.stem.len()..];
+        let entry = sort::entry(partition, &first_16(rest), rest.len(), offset as u32);
+        self.entries += 1;
+        let words = self.arena.words_mut();
+        words[words.len() - self.entries] = entry;
         let record = &mut cast_slice_mut(words)[offset..];
         let header = write_header(key.len(), payload.len(), record);
-        record[header..][..key.len()].copy_from_slice(key);
-        if !payload.is_empty() {
-            record[header + key.len()..][..payload.len()].copy_from_slice(payload);
-        }
-        // Reading the copy back would stall until its stores have landed.
-        let entry = sort::entry(
-            partition,
-            if key.len() >= WORD { key } else { &record[header..] },
-            key.len(),
-            offset,
-        );
-        self.entries += 1;
-        words[words.len() - self.entries] = entry;
-        self.record_bytes += header + key.len() + payload.len();
+        copy_padded(key, &mut record[header..]);
+        copy_padded(payload, &mut record[header + key.len()..]);
+        self.record_bytes = offset + header + key.len() + payload.len();
         true
+    }
+
+    #[cold]
+    fn fit_stem(&mut self, key: &[u8]) {
+        if self.entries == 0 {
+            key[..key.len().min(MAX_STEM_BYTES)].clone_into(&mut self.stem);
+        }
+        self.stem.truncate(self.stem.iter().zip(key).take_while(|(a, b)| a == b).count());
+        self.outdated = self.entries;
     }
 
     /// Sorts by partition, key and order of arrival, and leaves the buffer empty.
@@ -65,9 +87,11 @@ impl SortBuffer {
         let words = self.arena.words_mut();
         let (rest, entries) = words.split_at_mut(words.len() - count);
         let (records, gap) = rest.split_at_mut(record_words.min(rest.len()));
-        let scratch_start = gap.len() - count;
+        let (scratch_start, depth) = (gap.len() - count, self.stem.len());
+        let record = |offset: u32| &cast_slice(records)[offset as usize..];
         entries.reverse();
-        sort::sort(entries, &mut gap[scratch_start..], cast_slice(records));
+        sort::load_prefixes(&mut entries[..std::mem::take(&mut self.outdated)], depth, record);
+        Sorter::default().sort(entries, &mut gap[scratch_start..], depth, record);
         let words = self.arena.words();
         SortedRecords { entries: &words[words.len() - count..], records: cast_slice(words) }
     }
@@ -97,11 +121,11 @@ impl<'a> Iterator for SortedRecords<'a> {
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         let entry = *self.entries.split_off_first()?;
-        let record = &self.records[sort::offset_of(entry)..];
+        let record = &self.records[sort::place_of(entry) as usize..];
         let len = Shape::of(record).end;
         if let Some(&ahead) = self.entries.get(LOOKAHEAD) {
             // Records tend to be of a size, so this one's length says how much of that to fetch.
-            let start = sort::offset_of(ahead);
+            let start = sort::place_of(ahead) as usize;
             for at in [start, start + len.min(128) / 2, start + len.min(128)] {
                 self.records.get(at).map(prefetch);
             }

@@ -123,8 +123,7 @@ proptest! {
         let partitioner = RangePartitioner::new(&boundaries);
         for key in keys {
             let expected = boundaries.iter().filter(|boundary| **boundary <= key).count();
-            let padded = [&key[..], &[0x55; 16]].concat();
-            prop_assert_eq!(partitioner.partition(&padded, key.len()) as usize, expected);
+            prop_assert_eq!(partitioner.partition(&key) as usize, expected);
         }
     }
 }

@@ -1,9 +1,6 @@
 //! Partitions by key range, so that the parts in order form one sorted file.
 
-use super::prefix::{is_cut, prefix};
-use crate::types::PADDING;
-
-const WIDTH: usize = 14;
+use crate::sys::first_16;
 
 /// Picks the `partitions - 1` keys that cut a sample of keys into even pieces.
 pub fn choose_boundaries(mut sample: Vec<Vec<u8>>, partitions: u32) -> Vec<Vec<u8>> {
@@ -14,27 +11,40 @@ pub fn choose_boundaries(mut sample: Vec<Vec<u8>>, partitions: u32) -> Vec<Vec<u
 
 pub struct RangePartitioner<'a> {
     boundaries: &'a [Vec<u8>],
-    prefixes: Vec<u128>,
+    /// What all boundaries start with.
+    stem: &'a [u8],
+    /// Of each boundary, after the stem.
+    heads: Vec<u64>,
 }
 
 impl<'a> RangePartitioner<'a> {
     pub fn new(boundaries: &'a [Vec<u8>]) -> Self {
-        let prefix_of =
-            |key: &Vec<u8>| prefix(&[key, &[0; PADDING][..]].concat(), key.len(), WIDTH);
-        Self { boundaries, prefixes: boundaries.iter().map(prefix_of).collect() }
+        let stem = match boundaries {
+            [first, .., last] => {
+                &first[..first.iter().zip(last).take_while(|(a, b)| a == b).count()]
+            }
+            _ => &[],
+        };
+        let heads = boundaries.iter().map(|boundary| head(&boundary[stem.len()..])).collect();
+        Self { boundaries, stem, heads }
     }
 
-    /// The number of boundaries at or below the key, which is the first `len` bytes of `padded`.
+    /// The number of boundaries at or below `key`.
     #[inline(always)]
-    pub fn partition(&self, padded: &[u8], len: usize) -> u32 {
-        let key_prefix = prefix(padded, len, WIDTH);
-        let below = self.prefixes.partition_point(|&boundary| boundary <= key_prefix);
-        if self.prefixes.get(below.wrapping_sub(1)) == Some(&key_prefix)
-            && is_cut(key_prefix, WIDTH)
-        {
-            return self.boundaries[..below].partition_point(|boundary| **boundary <= padded[..len])
-                as u32;
+    pub fn partition(&self, key: &[u8]) -> u32 {
+        let rest = if self.stem.is_empty() { Some(key) } else { key.strip_prefix(self.stem) };
+        if let Some(key_head) = rest.map(head) {
+            let below = self.heads.partition_point(|&boundary| boundary < key_head);
+            if self.heads.get(below) != Some(&key_head) {
+                return below as u32;
+            }
         }
-        below as u32
+        self.boundaries.partition_point(|boundary| **boundary <= *key) as u32
     }
+}
+
+/// The first eight bytes as a number. Where two of these differ, they order as their keys do.
+#[inline(always)]
+fn head(key: &[u8]) -> u64 {
+    (u128::from_be_bytes(first_16(key)) >> 64) as u64
 }

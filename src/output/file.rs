@@ -6,11 +6,15 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
+use super::direct::{CHUNK_BYTES, DirectWriter};
 use crate::model::counters;
 use crate::task::lock;
 use crate::{Task, sys};
 
-const WRITE_BACK_BYTES: u64 = 4 << 20;
+const WRITE_BACK_BYTES: u64 = CHUNK_BYTES as u64;
+
+/// A smaller file is not worth a thread and its buffers.
+const DIRECT_FROM: u64 = 2 * WRITE_BACK_BYTES;
 
 pub struct OutputFile<'t> {
     task: &'t Task,
@@ -20,6 +24,9 @@ pub struct OutputFile<'t> {
     len: u64,
     /// How much of the file is on its way to the disk.
     written_back: u64,
+    direct: Option<DirectWriter>,
+    /// Whether a write has failed, after which the file may have a hole.
+    is_broken: bool,
 }
 
 impl<'t> OutputFile<'t> {
@@ -32,28 +39,61 @@ impl<'t> OutputFile<'t> {
         }
         let file =
             File::create_new(&path).with_context(|| format!("cannot create {}", path.display()))?;
-        Ok(Self { task, name: name.into(), path, file, len: 0, written_back: 0 })
+        Ok(Self {
+            task,
+            name: name.into(),
+            path,
+            file,
+            len: 0,
+            written_back: 0,
+            direct: None,
+            is_broken: false,
+        })
+    }
+
+    fn write_cached(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        // Whole pieces only: writing on into a page that is going to disk would have to wait.
+        let piece_end = self.written_back + WRITE_BACK_BYTES;
+        let written =
+            self.file.write(&bytes[..bytes.len().min((piece_end - self.len) as usize)])?;
+        if self.len + written as u64 == piece_end {
+            if self.task.writes_in_place {
+                self.write_back_piece();
+            }
+            self.written_back = piece_end;
+        }
+        Ok(written)
+    }
+
+    fn write_back_piece(&mut self) {
+        sys::start_write_back(&self.file, self.written_back, WRITE_BACK_BYTES);
+        // Pages that were just freed are far cheaper to fill than fresh ones, and a large output
+        // would push the job's other data out of the cache.
+        if self.written_back > 0 {
+            sys::drop_written_pages(&self.file, self.written_back);
+        }
+        if self.written_back + WRITE_BACK_BYTES == DIRECT_FROM {
+            self.direct = DirectWriter::start(&self.file, DIRECT_FROM);
+        }
+    }
+
+    fn explain(&self, cause: &io::Error) -> io::Error {
+        io::Error::new(cause.kind(), format!("cannot write {}: {cause}", self.path.display()))
     }
 }
 
 impl Write for OutputFile<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let written = self.file.write(bytes).map_err(|cause| {
-            io::Error::new(cause.kind(), format!("cannot write {}: {cause}", self.path.display()))
+        let written = match &mut self.direct {
+            Some(direct) => direct.write(bytes),
+            None => self.write_cached(bytes),
+        };
+        let written = written.map_err(|cause| {
+            self.is_broken |= cause.kind() != io::ErrorKind::Interrupted;
+            self.explain(&cause)
         })?;
         self.task.count(counters::BYTES_WRITTEN, written as u64);
         self.len += written as u64;
-        // Whole pieces only: writing on into a page that is going to disk would have to wait.
-        let whole = self.len / WRITE_BACK_BYTES * WRITE_BACK_BYTES;
-        if whole > self.written_back && self.task.writes_in_place {
-            sys::start_write_back(&self.file, self.written_back, whole - self.written_back);
-            // Pages that were just freed are far cheaper to fill than fresh ones, and a large output
-            // would push the job's other data out of the cache.
-            if self.written_back > 0 {
-                sys::drop_written_pages(&self.file, self.written_back);
-            }
-            self.written_back = whole;
-        }
         Ok(written)
     }
 
@@ -62,8 +102,15 @@ impl Write for OutputFile<'_> {
     }
 }
 
+/// Encoders own their files, and only drop them. So the runner looks at how each file ended.
 impl Drop for OutputFile<'_> {
     fn drop(&mut self) {
-        lock(&self.task.written).insert(std::mem::take(&mut self.name), self.len);
+        let ended = match self.direct.take() {
+            _ if self.is_broken => Err(io::Error::other("an earlier write failed")),
+            Some(direct) => direct.finish(&self.file),
+            None => Ok(()),
+        };
+        let len = ended.map(|()| self.len).map_err(|cause| self.explain(&cause));
+        lock(&self.task.written).insert(std::mem::take(&mut self.name), len);
     }
 }

@@ -1,5 +1,6 @@
 //! Writes a task's part file, and those in its `folders`.
 
+mod direct;
 mod file;
 mod folders;
 mod part;

@@ -15,7 +15,7 @@ use super::protocol::{
     Assignment, ENV_RUNNER, Failure, GREETING, JobContext, OutputFile, PlanRequest, Planned, Reply,
     Request, TaskInput,
 };
-use crate::engine::{DamagedSegment, Merger, release_arenas};
+use crate::engine::{DamagedSegment, Merger, release_large_arenas};
 use crate::model::settings::OUTPUT_DIR;
 use crate::task::{catch_panic, catch_panic_of, lock};
 use crate::{Task, sys, trace};
@@ -188,7 +188,7 @@ fn run_task(
             program.map(&task, &split)?;
         }
         TaskInput::Reduce(segments) => {
-            release_arenas();
+            release_large_arenas();
             task.expect_work(segments.iter().map(|segment| segment.extent.len).sum());
             program.reduce(&task, Merger::open(&task, segments)?.reporting_progress())?;
         }
@@ -200,7 +200,7 @@ fn run_task(
             .with_context(|| format!("cannot sync the output in {output_dir}"))?;
     }
     for (name, len) in std::mem::take(&mut *lock(&task.written)) {
-        let file = OutputFile { name, len };
+        let file = OutputFile { name, len: len? };
         anyhow::ensure!(
             files.contains(&file),
             "{} has gone or changed while the task wrote it\nhelp: leave a task's own files alone",

@@ -1,7 +1,8 @@
 //! A byte buffer tuned for many short appends.
 
-use std::hint::select_unpredictable;
 use std::ops::Deref;
+
+use crate::sys::copy_short;
 
 /// Bytes that can be read past the end of a padded buffer, so that any key loads as one integer.
 pub const PADDING: usize = 16;
@@ -21,19 +22,22 @@ impl Default for Buffer {
 impl Buffer {
     #[inline(always)]
     pub fn put(&mut self, bytes: &[u8]) {
-        let len = bytes.len();
-        let spare = self.spare(len);
-        match spare.first_chunk_mut() {
-            Some(short) if (1..=16).contains(&len) => copy_short(bytes, short),
-            _ => spare[..len].copy_from_slice(bytes),
+        let len = self.len + bytes.len();
+        // One test, where `spare` would need several.
+        let room =
+            self.storage.get_mut(self.len..).and_then(<[u8]>::first_chunk_mut::<{ 2 * PADDING }>);
+        match room.and_then(|room| room.first_chunk_mut()) {
+            Some(short) if bytes.len() <= PADDING => copy_short(bytes, short),
+            _ => self.spare(bytes.len())[..bytes.len()].copy_from_slice(bytes),
         }
-        self.len += len;
+        self.len = len;
     }
 
     #[inline(always)]
     pub fn put_array<const N: usize>(&mut self, bytes: [u8; N]) {
+        let len = self.len + N;
         self.spare(N)[..N].copy_from_slice(&bytes);
-        self.len += N;
+        self.len = len;
     }
 
     /// Seven bits a byte, lowest first; the top bit says that more follow.
@@ -92,22 +96,16 @@ impl Buffer {
     #[cold]
     fn grow(&mut self, needed: usize) {
         // `Vec` doubles its allocation; only the part that is filled here takes up memory.
-        self.storage.resize(needed + needed.min(64 << 10), 0);
+        self.storage.resize(needed + needed.min(64 << 10) + PADDING, 0);
     }
 }
 
-/// Copies 1 to 16 bytes with overlapping moves and no branch on the length, which `memcpy` would
-/// mispredict on about every second word of a text.
+/// Copies to the start of `padded`, and may overwrite the [`PADDING`] that follows.
 #[inline(always)]
-fn copy_short(from: &[u8], to: &mut [u8; 16]) {
-    let len = from.len();
-    let wide = select_unpredictable(len >= 4, from, &[0; 4]);
-    let (step, last) = (wide.len() / 8 * 4, wide.len() - 4);
-    for at in [0, step, last - step, last] {
-        to[at..at + 4].copy_from_slice(&wide[at..at + 4]);
-    }
-    for at in [0, len / 2, len - 1] {
-        to[at] = from[at];
+pub fn copy_padded(from: &[u8], padded: &mut [u8]) {
+    match padded.first_chunk_mut() {
+        Some(short) if from.len() <= PADDING => copy_short(from, short),
+        _ => padded[..from.len()].copy_from_slice(from),
     }
 }
 

@@ -5,7 +5,7 @@ mod key;
 mod text;
 mod value;
 
-pub use buffer::{Buffer, PADDING, take_varint};
+pub use buffer::{Buffer, PADDING, copy_padded, take_varint};
 pub use key::{Key, describe_key};
 pub use text::Text;
 pub use value::{Serde, SerdeValue, Value};

@@ -186,10 +186,7 @@ impl Sink for Partitions<'_> {
         self.records += times;
         let partition = match self.special.as_deref_mut() {
             None => self.partitioner.partition(key),
-            Some(Special::Ranges(range_key, ranges)) => {
-                let bytes = range_key.of(key);
-                ranges.partition(bytes.padded(), bytes.len())
-            }
+            Some(Special::Ranges(range_key, ranges)) => ranges.partition(range_key.of(key)),
             Some(Special::Command(asking)) => {
                 return asking.push(key, self.packer.pack(key, value, times), &mut self.collector);
             }

@@ -1,54 +1,13 @@
-//! Calls that only some systems or processors have, each with a portable fall-back.
+//! Calls that only some systems have, each with a portable fall-back.
 #![allow(unsafe_code)]
+
+mod vector;
 
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 
-/// Starts loading `value` into the cache.
-#[inline(always)]
-pub fn prefetch<T>(value: &T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch reads nothing, and SSE is part of the x86-64 baseline.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(value).cast());
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = value;
-}
-
-/// One bit for each byte that is ASCII white space: a blank, or tab through carriage return.
-#[inline(always)]
-pub fn white_space_mask(bytes: &[u8; 16]) -> u16 {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: the load covers exactly `bytes`, and SSE2 is part of the x86-64 baseline.
-    unsafe {
-        use std::arch::x86_64::*;
-        let bytes = _mm_loadu_si128(bytes.as_ptr().cast());
-        let blanks = _mm_cmpeq_epi8(bytes, _mm_set1_epi8(b' ' as i8));
-        // Moves tab to the lowest signed value, so that one comparison tests the range.
-        let shifted = _mm_add_epi8(bytes, _mm_set1_epi8(128u8.wrapping_sub(b'\t') as i8));
-        let controls = _mm_cmplt_epi8(shifted, _mm_set1_epi8(i8::MIN + 5));
-        _mm_movemask_epi8(_mm_or_si128(blanks, controls)) as u16
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    (0..16).fold(0, |mask, i| mask | u16::from(matches!(bytes[i], b' ' | b'\t'..=b'\r')) << i)
-}
-
-/// One bit for each of `bytes` that is `wanted`.
-#[inline(always)]
-pub fn byte_mask(bytes: &[u8; 16], wanted: u8) -> u16 {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: the load covers exactly `bytes`, and SSE2 is part of the x86-64 baseline.
-    unsafe {
-        use std::arch::x86_64::*;
-        let bytes = _mm_loadu_si128(bytes.as_ptr().cast());
-        _mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_set1_epi8(wanted as i8))) as u16
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    (0..16).fold(0, |mask, i| mask | u16::from(bytes[i] == wanted) << i)
-}
+pub use vector::{byte_mask, copy_short, first_16, prefetch, prefetch_whole, white_space_mask};
 
 /// Asks for huge pages behind `memory`, which spares random access most of its TLB misses.
 pub fn prefer_huge_pages<T>(memory: &[T]) {
@@ -101,23 +60,53 @@ pub fn enlarge_pipe(pipe: impl AsFd) {
     let _ = pipe;
 }
 
+/// Reserves a new file's blocks at once, which makes filling it a third cheaper. It is only advice.
+pub fn reserve_blocks(file: &File, len: u64) {
+    #[cfg(target_os = "linux")]
+    if is_on_local_disk(file) {
+        // SAFETY: the call takes no pointers.
+        unsafe { libc::fallocate(file.as_raw_fd(), libc::FALLOC_FL_KEEP_SIZE, 0, len as _) };
+    }
+    #[cfg(not(target_os = "linux"))]
+    let _ = (file, len);
+}
+
+/// A second handle on `file`, whose writes bypass the cache and must be aligned.
+pub fn reopen_for_direct_writes(file: &File) -> Option<File> {
+    #[cfg(target_os = "linux")]
+    if is_on_local_disk(file) {
+        use std::os::unix::fs::OpenOptionsExt;
+        let path = format!("/proc/self/fd/{}", file.as_raw_fd());
+        return File::options().write(true).custom_flags(libc::O_DIRECT).open(path).ok();
+    }
+    let _ = file;
+    None
+}
+
+#[cfg(target_os = "linux")]
+fn is_on_local_disk(file: &File) -> bool {
+    const EXT4_AND_XFS: [u32; 2] = [0xef53, 0x5846_5342];
+    file_system_type(file).is_some_and(|kind| EXT4_AND_XFS.contains(&kind))
+}
+
 /// Whether files in `dir` are kept in memory, and not on a disk.
 pub fn is_in_memory(dir: &std::path::Path) -> bool {
+    const TMPFS_AND_RAMFS: [u32; 2] = [0x0102_1994, 0x8584_58f6];
+    let kind = File::open(dir).ok().and_then(|dir| file_system_type(&dir));
+    kind.is_some_and(|kind| TMPFS_AND_RAMFS.contains(&kind))
+}
+
+fn file_system_type(file: &File) -> Option<u32> {
     #[cfg(target_os = "linux")]
-    {
-        const TMPFS_AND_RAMFS: [u32; 2] = [0x0102_1994, 0x8584_58f6];
-        let Ok(dir) = File::open(dir) else { return false };
-        // SAFETY: all zeros is a valid `statfs`, which the call fills in.
-        unsafe {
-            let mut info: libc::statfs = std::mem::zeroed();
-            libc::fstatfs(dir.as_raw_fd(), &mut info) == 0
-                && TMPFS_AND_RAMFS.contains(&(info.f_type as u32))
-        }
+    // SAFETY: all zeros is a valid `statfs`, which the call fills in.
+    unsafe {
+        let mut info: libc::statfs = std::mem::zeroed();
+        (libc::fstatfs(file.as_raw_fd(), &mut info) == 0).then_some(info.f_type as u32)
     }
     #[cfg(not(target_os = "linux"))]
     {
-        let _ = dir;
-        false
+        let _ = file;
+        None
     }
 }
 
@@ -189,19 +178,4 @@ pub fn exit_with_descendants() -> ! {
     kill_session(std::process::id() as i32);
     // SAFETY: the call takes no pointers.
     unsafe { libc::_exit(1) }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn the_white_space_mask_is_right_for_every_byte_in_every_place() {
-        for byte in 0..=255 {
-            for place in 0..16 {
-                let mut bytes = [b'x'; 16];
-                bytes[place] = byte;
-                let expected = u16::from(b" \t\n\x0b\x0c\r".contains(&byte)) << place;
-                assert_eq!(super::white_space_mask(&bytes), expected);
-            }
-        }
-    }
 }
