@@ -18,6 +18,10 @@ use crate::{Emitter, Key, Output, Task, Value};
 pub trait Stage {
     fn has_reducer(&self) -> bool;
 
+    fn has_combiner(&self) -> bool {
+        false
+    }
+
     /// The boundaries of a total order, if the job asks for one.
     fn boundaries(&self, task: &Task, sources: &[Source], splits: &[Split])
     -> Result<Vec<Vec<u8>>>;
@@ -46,6 +50,10 @@ pub struct MapReduce<K, V: Value> {
 impl<K: Key, V: Value> Stage for MapReduce<K, V> {
     fn has_reducer(&self) -> bool {
         true
+    }
+
+    fn has_combiner(&self) -> bool {
+        self.map.combiner.is_some()
     }
 
     fn boundaries(

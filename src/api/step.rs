@@ -102,7 +102,8 @@ impl Step {
             if paths.is_empty() && !source.inputs.is_empty() {
                 continue;
             }
-            let planning = Planning::new(&paths, settings);
+            let mut planning = Planning::new(&paths, settings);
+            planning.combines = self.stage.has_combiner();
             for split in source.format.splits(&planning)? {
                 splits.push(Split { source: number, place: splits.len() as u32, ..split });
             }

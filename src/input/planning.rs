@@ -18,6 +18,10 @@ const MIB: u64 = 1 << 20;
 /// Even a modest input is cut into this many pieces, to keep a laptop's cores busy.
 const PIECES: u64 = 8;
 
+/// A large input is cut into this many, for a server's cores, of no less than this size.
+const FINE_PIECES: u64 = 32;
+const FINE_BYTES: u64 = 32 * MIB;
+
 /// The JobTracker keeps every task in memory.
 const MAX_SPLITS: u64 = 2_000_000;
 
@@ -28,13 +32,15 @@ const FILE_COST: u64 = 8 << 10;
 pub struct Planning<'a> {
     pub(crate) paths: &'a [OsString],
     pub(crate) settings: &'a Settings,
+    /// Whether the job has a combiner, which does the more good the larger its split is.
+    pub(crate) combines: bool,
     for_tasks: RefCell<Settings>,
 }
 
 impl<'a> Planning<'a> {
     #[doc(hidden)]
     pub fn new(paths: &'a [OsString], settings: &'a Settings) -> Self {
-        Self { paths, settings, for_tasks: RefCell::default() }
+        Self { paths, settings, combines: false, for_tasks: RefCell::default() }
     }
 
     /// What the format has told the tasks, to be added to the job's settings.
@@ -151,13 +157,19 @@ impl<'a> Planning<'a> {
         let maps = number(settings::MAPS, 1)?;
         let wanted = match maps {
             Some(maps) => total.div_ceil(maps),
-            // A little over an even share, so that files of nearly one size are cut alike.
-            None => most.unwrap_or((total / PIECES / 16 * 17).clamp(4 * MIB, 128 * MIB)),
+            None => most.unwrap_or(default_split_bytes(total, self.combines)),
         };
         let least = number(settings::SPLIT_MIN_BYTES, 0)?.unwrap_or(0);
         let size = wanted.min(most.unwrap_or(u64::MAX)).max(least).max(1);
         Ok((size, maps.or(most).is_some() || size == least))
     }
+}
+
+pub(super) fn default_split_bytes(total: u64, combines: bool) -> u64 {
+    // A little over an even share, so that files of nearly one size are cut alike.
+    let share = |pieces| total / pieces / 16 * 17;
+    let most = if combines { u64::MAX } else { share(FINE_PIECES).max(FINE_BYTES) };
+    share(PIECES).min(most).clamp(4 * MIB, 128 * MIB)
 }
 
 pub(super) fn unsplit_warning(splits: &[Split], size: u64) -> Option<String> {

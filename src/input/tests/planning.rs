@@ -1,5 +1,5 @@
 use super::*;
-use crate::input::planning::unsplit_warning;
+use crate::input::planning::{default_split_bytes, unsplit_warning};
 
 /// Plans files of these names and sizes, and prints each split as `NAME:START+LEN ...`.
 fn plan(format: NamedFormat, files: &[(&str, usize)], max_bytes: u64) -> (Vec<Split>, Vec<String>) {
@@ -39,4 +39,14 @@ fn a_gzip_file_is_warned_of_only_if_it_holds_the_job_up() {
     assert_eq!(warning(&[("small.gz", 12)]), None);
     assert_eq!(warning(&[("big.bz2", 100)]), None);
     assert_eq!(warning(&[("a", 2_000), ("minor.gz", 100)]), None);
+}
+
+#[test]
+fn a_large_input_is_cut_finer_unless_its_job_combines() {
+    let maps = |mib: u64, combines| (mib << 20).div_ceil(default_split_bytes(mib << 20, combines));
+    assert_eq!(
+        [3, 16, 200, 512, 2_048, 12_800].map(|mib| maps(mib, false)),
+        [1, 4, 8, 16, 31, 100]
+    );
+    assert_eq!([3, 16, 200, 512, 2_048, 12_800].map(|mib| maps(mib, true)), [1, 4, 8, 8, 16, 100]);
 }
