@@ -25,6 +25,8 @@ class Cluster:
         self.home = home
         self.address = "127.0.0.1:0"
         self.daemons: dict[str, subprocess.Popen[bytes]] = {}
+        # What comes before a daemon's command.
+        self.launchers: dict[str, Command] = {}
 
     @property
     def environment(self) -> list[str]:
@@ -60,7 +62,7 @@ class Cluster:
     def _start(self, name: str, command: Command) -> None:
         with (self.home / f"{name}.log").open("wb") as log:
             self.daemons[name] = subprocess.Popen(
-                [*command, "--dir", self.home / name],
+                [*self.launchers.get(name, []), *command, "--dir", self.home / name],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

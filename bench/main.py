@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import provision
-from bench.modes import faults, idle, large, pages, races, serial, stages
+from bench.modes import faults, idle, large, pages, races, serial, shuffle, stages
 from bench.session import HOME, Session
 
 
@@ -29,6 +29,7 @@ MODES = [
     Mode("--large", large.main),
     Mode("--serial", serial.main),
     Mode("--idle", idle.main),
+    Mode("--shuffle", shuffle.main),
     Mode("--faults", faults.main),
     Mode("--soak", faults.soak),
     Mode("--stages", stages.main),
