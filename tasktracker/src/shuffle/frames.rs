@@ -17,7 +17,7 @@ use millrun_protocol::data::{DataConnection, sized};
 pub const ANSWER_BYTES: u64 = 8 << 20;
 
 /// Stays in a core's cache through all its copies.
-const FRAME_BYTES: usize = 256 << 10;
+pub const FRAME_BYTES: usize = 256 << 10;
 const HEADER_BYTES: usize = 12;
 
 /// The most frames that go untried after one that did not shrink.
@@ -127,6 +127,11 @@ impl<'a> FrameReader<'a> {
     /// The wait for frames that the holder's own work does not explain.
     pub fn network_time(&self) -> Duration {
         self.waited.saturating_sub(self.holder_worked)
+    }
+
+    /// How many bytes are left of the current frame.
+    pub fn rest_of_frame(&self) -> u64 {
+        self.unread.len() as u64
     }
 
     /// At least one byte, and at most `most`.

@@ -179,12 +179,9 @@ impl Gathered {
         let (site, job, peer) = (self.site.clone(), self.job.brief.clone(), peer.clone());
         let shelves = [to.clone()];
         on_own_thread(async move {
-            let room = u64::MAX;
-            fetch_all(
-                Transfer { site: &site, job: &job, from: &peer, shelves: &shelves, room },
-                &maps,
-            )
-            .await
+            let (site, job, from, shelves) = (&*site, &*job, &peer, &shelves);
+            let transfer = Transfer { site, job, from, shelves, room: u64::MAX, is_urgent: true };
+            fetch_all(transfer, &maps).await
         })
         .await
     }

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use millrun_protocol::blocking;
 use millrun_protocol::data::TransferError;
 use millrun_protocol::heartbeat::TrackerId;
@@ -28,6 +28,10 @@ const MAX_FILES: usize = 16;
 
 /// Each takes about 60 bytes of memory.
 const MAX_SEGMENTS: usize = 1 << 20;
+
+/// Within a host there is no network to overlap with, and copies crowd the page cache. So only
+/// segments up to this size are copied ahead there, for the requests that it saves.
+const LARGEST_NEAR_SEGMENT: u64 = 1 << 20;
 
 /// Bounds the requests of all jobs together.
 pub struct Turns(Semaphore);
@@ -58,6 +62,7 @@ struct State {
     shelves: Option<BTreeMap<u32, Arc<Shelf>>>,
     /// Reduces that started before there were shelves.
     started: Vec<u32>,
+    has_reduce_started: bool,
     files_made: u32,
     segments: usize,
 }
@@ -67,6 +72,7 @@ struct Source {
     maps: VecDeque<MapAttempt>,
     /// In the line, or being copied from.
     is_active: bool,
+    is_left_to_reduces: bool,
     gate: Gate,
 }
 
@@ -116,19 +122,26 @@ async fn copy_some(site: &Site, job: &Job, from: &Peer) -> Result<()> {
     if maps.is_empty() {
         return Ok(());
     }
-    let room = room(site, &shelves)?;
-    let delivery =
-        Transfer { site, job: &job.brief, from, shelves: &shelves, room }.fetch(&maps).await;
-    let mut state = lock(&job.prefetch.state);
-    state.segments += delivery.maps.len() * shelves.len();
-    let left = &mut state.source(from.tracker).maps;
+    let (shelves, is_urgent) = (&shelves, maps.len() > 1 || lock(&job.prefetch.state).is_behind());
+    let room = room(site, shelves)?;
+    let transfer = Transfer { site, job: &job.brief, from, shelves, room, is_urgent };
+    let delivery = transfer.fetch(&maps).await;
+    let (mut state, segments) = (lock(&job.prefetch.state), delivery.maps.len() * shelves.len());
+    state.segments += segments;
+    let source = state.source(from.tracker);
+    source.is_left_to_reduces = site.shuffle.is_on_host_of(&from.shuffle_address)
+        && delivery.wire_bytes > LARGEST_NEAR_SEGMENT * segments.max(1) as u64;
+    let left = &mut source.maps;
     match delivery.outcome {
+        Ok(()) if source.is_left_to_reduces => left.clear(),
         Ok(()) => maps[delivery.maps.len()..].iter().rev().for_each(|&map| left.push_front(map)),
         Err(TransferError::Network(cause)) => {
             log::info!("cannot copy map output ahead from {}: {cause}", from.name);
             left.clear();
         }
-        Err(TransferError::File(cause)) => return Err(cause.into()),
+        Err(TransferError::File(cause)) => {
+            return Err(cause).context("the disk has no room for it");
+        }
     }
     Ok(())
 }
@@ -148,7 +161,8 @@ fn room(site: &Site, shelves: &[Arc<Shelf>]) -> Result<u64> {
 impl Prefetch {
     /// Hands a reduce what has been copied for it. No later attempt gets any.
     pub fn claim(&self, partition: u32) -> Option<Arc<Shelf>> {
-        let State { shelves, started, home_of, .. } = &mut *lock(&self.state);
+        let State { shelves, started, home_of, has_reduce_started, .. } = &mut *lock(&self.state);
+        *has_reduce_started = true;
         if shelves.is_none() && home_of.contains(&partition) {
             started.push(partition);
         }
@@ -198,7 +212,13 @@ impl State {
             self.peers.push(peer.tracker);
             self.sources.entry(peer.tracker).or_insert_with(|| {
                 let (maps, gate) = Default::default();
-                Source { peer: peer.clone().into(), maps, is_active: false, gate }
+                Source {
+                    peer: peer.clone().into(),
+                    maps,
+                    is_active: false,
+                    is_left_to_reduces: false,
+                    gate,
+                }
             });
         }
         let moves = news.pages.iter().flat_map(|page| &page.moves);
@@ -206,6 +226,9 @@ impl State {
         for (map, holder) in moves.filter_map(|it| Some((it.map, it.holder? as usize))) {
             let Some(&holder) = self.peers.get(holder).filter(|&&it| it != own) else { continue };
             let source = self.source(holder);
+            if source.is_left_to_reduces {
+                continue;
+            }
             source.maps.push_back(map);
             if !std::mem::replace(&mut source.is_active, true) {
                 self.line.push_back(holder);
@@ -218,6 +241,10 @@ impl State {
 
     fn source(&mut self, holder: TrackerId) -> &mut Source {
         self.sources.get_mut(&holder).expect("sources are never removed")
+    }
+
+    fn is_behind(&self) -> bool {
+        self.has_reduce_started || !self.line.is_empty()
     }
 
     /// With `None`, the copier that asks has ended.

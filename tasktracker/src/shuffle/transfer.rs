@@ -12,7 +12,7 @@ use millrun_protocol::locations::{MapAttempt, Peer};
 use millrun_protocol::net::Endpoint;
 
 use super::copies::{Copied, CopyFile, Shelf};
-use super::frames::{ANSWER_BYTES, FrameReader, garbled};
+use super::frames::{ANSWER_BYTES, FRAME_BYTES, FrameReader, garbled};
 use crate::site::Site;
 
 pub const MAPS_IN_A_REQUEST: usize = 512;
@@ -25,6 +25,8 @@ pub struct Transfer<'a> {
     pub shelves: &'a [Arc<Shelf>],
     /// The most that may be written.
     pub room: u64,
+    /// Whether a faster link would end the job sooner. If not, compression only takes CPU from it.
+    pub is_urgent: bool,
 }
 
 /// For each map that was answered, its copy for each shelf, or why it cannot be had.
@@ -33,6 +35,7 @@ type Answers = Vec<Result<Vec<Extent>, String>>;
 /// What became of the first few maps that were asked for, and what ended it early.
 pub struct Delivery {
     pub maps: Vec<Result<(), String>>,
+    pub wire_bytes: u64,
     pub outcome: Result<(), TransferError>,
 }
 
@@ -50,7 +53,11 @@ impl Transfer<'_> {
             }
         };
         self.shelve(maps, &answers, wire_bytes);
-        Delivery { maps: answers.into_iter().map(|answer| answer.map(drop)).collect(), outcome }
+        Delivery {
+            maps: answers.into_iter().map(|answer| answer.map(drop)).collect(),
+            wire_bytes,
+            outcome,
+        }
     }
 
     async fn ask(
@@ -72,7 +79,9 @@ impl Transfer<'_> {
             job: self.job.id,
             maps: maps.to_vec(),
             partitions: self.shelves.iter().map(|shelf| shelf.partition).collect(),
-            compresses: policy.compresses_shuffle.unwrap_or(is_far && shuffle.gauge.is_slow()),
+            compresses: policy
+                .compresses_shuffle
+                .unwrap_or(is_far && self.is_urgent && shuffle.gauge.is_slow()),
             patience: connection.patience,
         };
         connection.send(&TrackerRequest::Fetch(request)).await?;
@@ -151,7 +160,10 @@ async fn store(
     to: &CopyFile,
     len: u64,
 ) -> Result<u64, TransferError> {
-    let (offset, mut done) = (to.reserve(len), 0);
+    // The page cache takes aligned frames a fifth faster, which for many is worth a hole.
+    let unit = if len >= 8 * FRAME_BYTES as u64 { FRAME_BYTES as u64 } else { 1 };
+    let (start, lead) = (to.reserve(len + unit - 1), frames.rest_of_frame());
+    let (offset, mut done) = ((start + lead).next_multiple_of(unit) - lead, 0);
     while done < len {
         let bytes = frames.take(len - done).await?;
         to.file.write_all_at(bytes, offset + done).map_err(TransferError::File)?;

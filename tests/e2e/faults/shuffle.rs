@@ -3,8 +3,12 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use millrun::engine::{MAP_OUTPUT_FILE, index};
+use millrun_protocol::data::{DataConnection, FetchRequest, TrackerRequest};
+use millrun_protocol::locations::MapAttempt;
+use millrun_protocol::net::{Credentials, Endpoint};
 use rustix::process::Signal;
 
 use super::{JOB, NO_BACKUPS, NO_PREFETCH, assert_blameless, flip_a_bit, prepared};
@@ -183,6 +187,44 @@ fn reduces_share_connections() {
     let address = format!("0300007F:{:04X}", port.parse::<u16>().unwrap());
     let pairs: BTreeSet<_> = ends.filter(|ends| ends.contains(&*address)).collect();
     assert_eq!(pairs.len(), 2, "the listener, and one connection: {pairs:?}");
+}
+
+#[test]
+fn callers_that_stall_lose_their_turns_and_no_map_is_blamed() {
+    const CALLERS: usize = 40;
+    let sandbox = prepared();
+    let (cluster, gates) = (Cluster::start(&sandbox, &["ash", "birch"]), Gates::new(&sandbox));
+    gates.hold("m0");
+    let mut client = cluster.start_client(&format!("{JOB} {NO_BACKUPS} {NO_PREFETCH}"));
+    cluster.wait_for_done(&client.job_id(), "maps", 3);
+    let name = gates.started("m1.0").tracker;
+    let status = cluster.json("cluster status");
+    let trackers = status["trackers"].as_array().unwrap();
+    let holder = trackers.iter().find(|it| it["name"] == *name).unwrap();
+    let endpoint = Endpoint::Remote {
+        address: holder["address"].as_str().unwrap().into(),
+        credentials: Credentials::load(&sandbox.path("master/secret")).unwrap(),
+    };
+    // Far more than the sockets hold.
+    let request = TrackerRequest::Fetch(FetchRequest {
+        job: client.job_id().parse().unwrap(),
+        maps: vec![MapAttempt { index: 1, number: 0 }],
+        partitions: vec![0; 2_000],
+        compresses: false,
+        patience: Duration::from_secs(2),
+    });
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let stall = async || {
+        let mut connection = DataConnection::open(&endpoint).await.unwrap();
+        connection.send(&request).await.and(connection.flush().await).unwrap();
+        connection
+    };
+    let _stalled: Vec<_> = (0..CALLERS).map(|_| runtime.block_on(stall())).collect();
+    gates.release("m0");
+    let run = assert_blameless(&sandbox, client.wait());
+    assert_eq!(run.counter("Launched map tasks"), 4);
+    let cut_off = || cluster.trackers[&name].stderr().matches("nothing moved for 1s").count();
+    wait_until("the holder to give them up", || cut_off() == CALLERS);
 }
 
 #[test]
