@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import provision
-from bench.modes import faults, idle, large, pages, races, serial, shuffle, stages
+from bench.modes import faults, idle, large, pages, races, scale, serial, shuffle, stages
 from bench.session import HOME, Session
 
 
@@ -30,6 +30,7 @@ MODES = [
     Mode("--serial", serial.main),
     Mode("--idle", idle.main),
     Mode("--shuffle", shuffle.main),
+    Mode("--scale", scale.main, ["tasks", "core", "connections"]),
     Mode("--faults", faults.main),
     Mode("--soak", faults.soak),
     Mode("--stages", stages.main),

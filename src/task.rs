@@ -54,6 +54,8 @@ pub struct Task {
     pub(crate) glances: Glances,
     /// Whether its files are the job's output itself, and not a copy for the tracker to upload.
     pub(crate) writes_in_place: bool,
+    /// The names of empty parts, if the job's commit is to create them.
+    pub(crate) empty_parts: Option<Mutex<Vec<String>>>,
     counters: Mutex<CounterSet>,
     /// The length of each file that the engine has written, by name, or why it is not whole.
     pub(crate) written: Mutex<BTreeMap<String, std::io::Result<u64>>>,
@@ -172,6 +174,7 @@ impl Task {
             is_glancing: false,
             glances: Glances::default(),
             writes_in_place: true,
+            empty_parts: None,
             counters: Mutex::default(),
             written: Mutex::default(),
             folder_parts: Mutex::default(),

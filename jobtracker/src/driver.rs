@@ -9,18 +9,17 @@ use millrun::model::JobId;
 use millrun_protocol::command::Command;
 use millrun_protocol::heartbeat::{BeatReply, Heartbeat, TrackerId};
 use millrun_protocol::job::JobSpec;
-use millrun_storage::files;
 use tokio::sync::oneshot;
 
 use crate::Tuning;
 use crate::core::{Core, Effect, Event, Time};
-use crate::store::Store;
+use crate::store::{self, Store};
 
 /// Messages that share one sync of the journals.
 const BATCH: usize = 1_024;
 
-/// A batch that has taken this long ends early for a glance.
-const GLANCE_PATIENCE: Duration = Duration::from_millis(3);
+/// A batch that has taken this long ends early for a glance or a heartbeat.
+const PATIENCE: Duration = Duration::from_millis(3);
 
 type Answer = Box<dyn FnOnce(&Core) + Send>;
 
@@ -143,7 +142,8 @@ impl Driver {
     /// A master that cannot record what it decides must not go on, so any such failure ends this.
     pub fn run(mut self, tuning: Tuning) -> Result<()> {
         self.tune(tuning)?;
-        self.store.load()?.into_iter().try_for_each(|event| self.step(event))?;
+        let (events, now) = (self.store.load()?, self.now());
+        events.into_iter().try_for_each(|event| self.step_at(now, event))?;
         let mut backlog = VecDeque::new();
         loop {
             self.store.sync()?;
@@ -164,7 +164,7 @@ impl Driver {
                 });
             }
             if !self.handle_batch(&mut backlog)? {
-                return Ok(());
+                return self.store.sync();
             }
         }
     }
@@ -173,7 +173,7 @@ impl Driver {
     fn handle_batch(&mut self, backlog: &mut VecDeque<Message>) -> Result<bool> {
         let (started, mut is_awaited) = (Instant::now(), false);
         for _ in 0..BATCH {
-            for message in Vec::from_iter(self.messages.try_iter()) {
+            while let Ok(message) = self.messages.try_recv() {
                 if matches!(message, Message::Glance(_)) {
                     is_awaited = true;
                     self.handle(message)?;
@@ -182,11 +182,11 @@ impl Driver {
                 }
             }
             let Some(message) = backlog.pop_front() else { break };
-            is_awaited |= matches!(message, Message::Glance(_));
+            is_awaited |= matches!(message, Message::Glance(_) | Message::Heartbeat(..));
             if !self.handle(message)? {
                 return Ok(false);
             }
-            if is_awaited && started.elapsed() > GLANCE_PATIENCE {
+            if is_awaited && started.elapsed() > PATIENCE {
                 break;
             }
         }
@@ -231,7 +231,7 @@ impl Driver {
                 self.answer(reply, ());
             }
             Message::Abandon(job) => {
-                warn_of(files::remove_tree(&self.store.layout().staging_dir(job)))
+                warn_of(store::remove_dir(&self.store.layout().staging_dir(job)))
             }
             Message::AwaitEnd(job, reply) if self.core.is_active(job) => {
                 let watchers = self.watchers.entry(job).or_default();
@@ -282,7 +282,14 @@ impl Driver {
     }
 
     fn step(&mut self, event: Event) -> Result<()> {
-        for effect in self.core.step(self.now(), event) {
+        self.step_at(self.now(), event)
+    }
+
+    fn step_at(&mut self, now: Time, event: Event) -> Result<()> {
+        for effect in self.core.step(now, event) {
+            if self.store.has_many_files_open() {
+                self.store.sync()?;
+            }
             match effect {
                 Effect::Journal(job, entry) => self.store.append(job, &entry)?,
                 Effect::Retire(report) => {
@@ -293,6 +300,7 @@ impl Driver {
                 }
                 Effect::Record(record) => warn_of(self.store.keep_record(&record)),
                 Effect::Log(log) => warn_of(self.store.keep_log(&log)),
+                Effect::Discard(job) => store::drop_elsewhere(job),
                 Effect::Reply { tracker, beat, reply } => {
                     if self.open_beats.get(&tracker).is_some_and(|(open, _)| *open == beat)
                         && let Some((_, sender)) = self.open_beats.remove(&tracker)

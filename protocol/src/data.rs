@@ -20,6 +20,8 @@ use crate::locations::MapAttempt;
 use crate::net::{ConnectError, Endpoint, Purpose, Stream};
 
 const CHUNK_BYTES: usize = 256 << 10;
+/// Decoding more, such as a large job's splits, would hold up other connections.
+const LONG_MESSAGE_BYTES: usize = 1 << 20;
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
 /// What is asked of the JobTracker.
@@ -125,7 +127,9 @@ impl DataConnection {
         }
         let mut bytes = vec![0; len as usize];
         self.receive_bytes(&mut bytes).await?;
-        bincode::deserialize(&bytes).map_err(io::Error::other)
+        let is_long = bytes.len() > LONG_MESSAGE_BYTES;
+        let decode = move || bincode::deserialize(&bytes).map_err(io::Error::other);
+        if is_long { block_in_place(decode) } else { decode() }
     }
 
     /// Sends raw bytes at once, without copying them into the queue.

@@ -45,18 +45,20 @@ pub struct Heartbeat {
     pub condition: Condition,
 }
 
-/// Why a tracker wants no tasks, unless it is the default.
+/// How ready a tracker is for tasks.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Condition {
     pub sickness: Option<String>,
     /// It will stop once no job needs it.
     pub is_leaving: bool,
+    /// How many attempts have left their slots, and only wait for their files to be synced.
+    pub syncing: u32,
 }
 
 impl Heartbeat {
-    /// A beat with no news is held open until there is work.
+    /// A beat with nothing that must be confirmed is held open until there is work.
     pub fn may_be_held(&self) -> bool {
-        self.hello.is_none() && self.progress.is_empty() && self.ended.is_empty()
+        self.hello.is_none() && self.ended.is_empty()
     }
 }
 

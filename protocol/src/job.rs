@@ -7,18 +7,19 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use millrun::engine;
-use millrun::model::{JobId, Location, Settings, Split, TaskKind, settings};
+use millrun::model::{JobId, Location, Settings, TaskKind, settings};
 use millrun::runner::protocol::JobContext;
 use millrun_storage::{BlobId, Destination};
 use serde::{Deserialize, Serialize};
 
 use crate::limits;
+use crate::splits::Splits;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct JobSpec {
     pub brief: Arc<JobBrief>,
     pub user: String,
-    pub splits: Vec<Split>,
+    pub splits: Splits,
 }
 
 /// What a tracker needs to know to run a job's tasks.

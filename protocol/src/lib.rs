@@ -13,10 +13,11 @@ pub mod locations;
 pub mod net;
 pub mod report;
 pub mod rpc;
+pub mod splits;
 pub mod umbilical;
 
 /// Raised by any change to a message, since bincode encodes fields by position.
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;
 
 /// Runs file work off the threads that serve connections.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {

@@ -44,10 +44,11 @@ pub fn check_job(spec: &JobSpec) -> Result<()> {
 
 #[cfg(test)]
 mod tests {
-    use millrun::model::{Location, Split};
+    use millrun::model::Location;
 
     use super::*;
     use crate::job::{JobBrief, Policy};
+    use crate::splits::Splits;
 
     #[test]
     fn a_job_too_large_for_a_message_is_refused() {
@@ -61,8 +62,9 @@ mod tests {
             staging_root: None,
         };
         // Zeroed pages are never touched, so this is cheap.
-        let host = String::from_utf8(vec![0; MAX_MESSAGE_BYTES]).unwrap();
-        let splits = vec![Split { hosts: vec![host], ..Split::default() }];
+        let mut bytes = vec![0; 4 + MAX_MESSAGE_BYTES];
+        bytes[..4].copy_from_slice(&(MAX_MESSAGE_BYTES as u32).to_le_bytes());
+        let splits = Splits::from_bytes(bytes).unwrap();
         let refusal = check_job(&JobSpec { brief: brief.into(), user: String::new(), splits });
         assert!(refusal.unwrap_err().to_string().contains("the limit is 512 MiB"));
     }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -20,7 +21,7 @@ pub enum TaskKind {
     Cleanup,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TaskId {
     pub job: JobId,
     pub kind: TaskKind,
@@ -105,24 +106,31 @@ impl FromStr for AttemptId {
     }
 }
 
-/// Ids are stored and sent as they print, so that JSON shows what users see elsewhere.
-macro_rules! serde_as_text {
-    ($($id:ty),*) => {$(
+/// JSON has ids as they print, which is how users see them elsewhere. Messages have their fields.
+macro_rules! serde_as_text_or_fields {
+    ($id:ident { $($field:ident),* }) => {
         impl Serialize for $id {
             fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                serializer.collect_str(self)
+                match serializer.is_human_readable() {
+                    true => serializer.collect_str(self),
+                    false => ($(self.$field),*).serialize(serializer),
+                }
             }
         }
 
         impl<'de> Deserialize<'de> for $id {
             fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+                if deserializer.is_human_readable() {
+                    return String::deserialize(deserializer)?.parse().map_err(D::Error::custom);
+                }
+                Deserialize::deserialize(deserializer).map(|($($field),*)| Self { $($field),* })
             }
         }
-    )*};
+    };
 }
 
-serde_as_text!(JobId, AttemptId);
+serde_as_text_or_fields!(JobId { epoch, number });
+serde_as_text_or_fields!(AttemptId { task, number });
 
 #[cfg(test)]
 mod tests {
@@ -136,5 +144,7 @@ mod tests {
         assert_eq!(task.to_string(), "task_17_0003_m_000042");
         assert_eq!(task.attempt(1).to_string(), "attempt_17_0003_m_000042_1");
         assert_eq!("attempt_17_0003_m_000042_1".parse(), Ok(task.attempt(1)));
+        let bytes = bincode::serialize(&task.attempt(1)).unwrap();
+        assert_eq!(bincode::deserialize::<AttemptId>(&bytes).unwrap(), task.attempt(1));
     }
 }

@@ -128,6 +128,13 @@ impl<'t> Part<'t> {
         }
     }
 
+    /// Whether it would be a file of no bytes, were it finished now.
+    fn is_empty_file(&self) -> bool {
+        let OutputSpec { format, lazy, compression, table, .. } = &self.spec;
+        let is_plain = *format == OutputFormat::Text && compression.is_none() && table.is_none();
+        is_plain && !lazy && self.writer.is_none()
+    }
+
     pub fn finish(mut self) -> Result<()> {
         if let Some(spool) = self.spool.take() {
             spool.replay(|entry| {
@@ -137,6 +144,10 @@ impl<'t> Part<'t> {
                     Entry::Pair(key, value) => self.write_pair(key, value),
                 }
             })?;
+        }
+        if let Some(empty_parts) = self.task.empty_parts.as_ref().filter(|_| self.is_empty_file()) {
+            lock(empty_parts).push(format!("{}{}", self.folder, self.stem));
+            return Ok(());
         }
         self.open()?;
         match self.writer {

@@ -141,8 +141,8 @@ pub struct Assignment {
     /// The job's output directory, and the attempt's own, which is local.
     pub job_output: Location,
     pub output_dir: Location,
-    /// Whether the attempt's files will be renamed into the output, and so must be synced. If not,
-    /// the tracker uploads them.
+    /// Whether the attempt's files will be renamed into the output. If so, the tracker syncs them,
+    /// and the commit creates any empty one that is only reported. If not, the tracker uploads them.
     pub writes_in_place: bool,
     pub input: TaskInput,
     #[serde(default)]

@@ -1,10 +1,10 @@
 //! The loop that answers Millrun's requests.
 
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, ErrorKind, Write};
+use std::fs;
+use std::io::{self, BufRead, BufReader, ErrorKind, Lines, Write};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
@@ -46,7 +46,7 @@ impl Umbilical {
 
 /// The process ends when Millrun closes its socket.
 pub struct Server {
-    requests: mpsc::Receiver<String>,
+    requests: Lines<BufReader<UnixStream>>,
     /// A request that the program could not yet serve.
     postponed: Option<Request>,
     umbilical: Arc<Mutex<Umbilical>>,
@@ -64,7 +64,8 @@ impl Server {
         // `black_box` keeps the greeting in one piece in the executable, where the client looks for it.
         (socket.write_all(std::hint::black_box(GREETING).as_bytes()))
             .context("MILLRUN_RUNNER is set, but Millrun did not start this program")?;
-        let requests = listen(socket.try_clone()?);
+        let requests = BufReader::new(socket.try_clone()?).lines();
+        end_with(socket.try_clone()?);
         let umbilical = Arc::new(Mutex::new(Umbilical { socket, running: None }));
         report_progress(umbilical.clone());
         Ok(Self {
@@ -94,8 +95,10 @@ impl Server {
         loop {
             let request = match self.postponed.take() {
                 Some(request) => request,
-                None => serde_json::from_str(&self.requests.recv()?)
-                    .context("cannot follow Millrun's request")?,
+                None => {
+                    let Some(Ok(line)) = self.requests.next() else { sys::exit_with_descendants() };
+                    serde_json::from_str(&line).context("cannot follow Millrun's request")?
+                }
             };
             if let Request::Outline(PlanRequest { answers, .. })
             | Request::Plan(PlanRequest { answers, .. })
@@ -141,15 +144,12 @@ impl Server {
     }
 }
 
-/// Reads on a thread of its own, to notice even in mid-task that Millrun has gone.
-fn listen(socket: UnixStream) -> mpsc::Receiver<String> {
-    let (sender, receiver) = mpsc::channel();
+/// Notices even in mid-task that Millrun has gone.
+fn end_with(socket: UnixStream) {
     thread::spawn(move || {
-        let _ =
-            BufReader::new(socket).lines().map_while(Result::ok).all(|l| sender.send(l).is_ok());
+        sys::wait_for_hangup(&socket);
         sys::exit_with_descendants()
     });
-    receiver
 }
 
 fn report_progress(umbilical: Arc<Mutex<Umbilical>>) {
@@ -158,7 +158,7 @@ fn report_progress(umbilical: Arc<Mutex<Umbilical>>) {
             thread::sleep(PROGRESS_INTERVAL);
             let mut umbilical = lock(&umbilical);
             if let Some(progress) = umbilical.running.as_ref().map(|task| task.progress()) {
-                // A closed socket is the listener's to deal with.
+                // A closed socket is for `end_with` to deal with.
                 let _ = umbilical.send(&Reply::Progress(progress));
             }
         }
@@ -176,6 +176,7 @@ fn run_task(
     std::env::set_current_dir(&work_dir).context("cannot enter the task's working directory")?;
     let mut task = Task::new(context, attempt, scratch_dir, Some(output_dir.clone()));
     task.writes_in_place = writes_in_place;
+    task.empty_parts = writes_in_place.then(Mutex::default);
     if let Some(sample) = assignment.sample {
         task.max_records = Some(sample.max_records);
         task.tracer = Some(trace::to_file(&sample.trace_file)?);
@@ -196,8 +197,8 @@ fn run_task(
     task.check_counter_limits()?;
     let mut files = Vec::new();
     if output_dir.path().exists() {
-        list_files(output_dir.path(), "", writes_in_place, &mut files)
-            .with_context(|| format!("cannot sync the output in {output_dir}"))?;
+        list_files(output_dir.path(), "", &mut files)
+            .with_context(|| format!("cannot list the output in {output_dir}"))?;
     }
     for (name, len) in std::mem::take(&mut *lock(&task.written)) {
         let file = OutputFile { name, len: len? };
@@ -207,12 +208,19 @@ fn run_task(
             output_dir.join(&file.name)
         );
     }
+    for name in task.empty_parts.iter().flat_map(|names| std::mem::take(&mut *lock(names))) {
+        anyhow::ensure!(
+            files.iter().all(|file| file.name != name),
+            "the task wrote a file named {name}, as its part is\nhelp: give that file another name"
+        );
+        files.push(OutputFile { name, len: 0 });
+    }
     let hot_keys = std::mem::take(&mut *lock(&task.hot_keys));
     Ok(Reply::Done { counters: task.progress().counters, files, hot_keys })
 }
 
-/// Lists everything under `dir`, whoever wrote it, and perhaps syncs it.
-fn list_files(dir: &Path, prefix: &str, syncs: bool, files: &mut Vec<OutputFile>) -> Result<()> {
+/// Lists everything under `dir`, whoever wrote it.
+fn list_files(dir: &Path, prefix: &str, files: &mut Vec<OutputFile>) -> Result<()> {
     for entry in fs::read_dir(dir)? {
         let entry = entry?;
         let name = entry.file_name();
@@ -220,14 +228,10 @@ fn list_files(dir: &Path, prefix: &str, syncs: bool, files: &mut Vec<OutputFile>
         let name = format!("{prefix}{name}");
         let kind = entry.file_type()?;
         if kind.is_dir() {
-            list_files(&entry.path(), &format!("{name}/"), syncs, files)?;
+            list_files(&entry.path(), &format!("{name}/"), files)?;
         } else {
             anyhow::ensure!(kind.is_file(), "{name} is not a regular file");
-            let file = File::open(entry.path())?;
-            if syncs {
-                file.sync_all()?;
-            }
-            files.push(OutputFile { name, len: file.metadata()?.len() });
+            files.push(OutputFile { name, len: entry.metadata()?.len() });
         }
     }
     Ok(())

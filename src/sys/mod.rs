@@ -179,3 +179,20 @@ pub fn exit_with_descendants() -> ! {
     // SAFETY: the call takes no pointers.
     unsafe { libc::_exit(1) }
 }
+
+/// Returns once the other end of `socket` has been closed. What it sends wakes nobody here.
+pub fn wait_for_hangup(socket: impl AsFd) {
+    let mut wanted =
+        libc::pollfd { fd: socket.as_fd().as_raw_fd(), events: libc::POLLHUP, revents: 0 };
+    // SAFETY: the call is told of one `pollfd`, which outlives it. It fails if a signal comes.
+    while unsafe { libc::poll(&mut wanted, 1, -1) } < 1 {}
+}
+
+/// Gives the system back the memory that has been freed, which the allocator would keep.
+pub fn release_free_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: the call takes no pointers, and leaves all memory that is in use alone.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}

@@ -4,6 +4,7 @@ pub mod archive;
 mod blobs;
 pub mod commit;
 pub mod files;
+pub mod parallel;
 mod posix;
 mod serve;
 pub mod stores;

@@ -1,13 +1,13 @@
 //! One attempt at a map or a reduce, from its empty directory to its outcome.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use millrun::engine::{MAP_OUTPUT_FILE, index};
 use millrun::model::{AttemptId, Counters, Location, Split, TaskKind};
-use millrun::runner::protocol::{Assignment, Failure, TaskInput};
+use millrun::runner::protocol::{Assignment, Failure, OutputFile, TaskInput};
 use millrun_protocol::blocking;
 use millrun_protocol::heartbeat::{Log, Outcome, Success};
 use millrun_protocol::locations::MapOutputs;
@@ -15,12 +15,13 @@ use millrun_storage::commit::Written;
 use millrun_storage::files;
 use tokio_util::sync::CancellationToken;
 
+use crate::attempt_dirs::{AttemptDirs, WORK_DIR};
+use crate::disks::map_output_of;
 use crate::localize::LocalJob;
 use crate::runner::{Runner, Watch};
 use crate::shuffle::{Gathered, Lost};
 use crate::site::Site;
 
-const WORK_DIR: &str = "work";
 const OUTPUT_DIR: &str = "output";
 
 pub struct Attempt {
@@ -47,12 +48,20 @@ impl From<anyhow::Error> for Stop {
 #[derive(Default)]
 struct Remains {
     dir: Option<PathBuf>,
+    dirs: Option<Arc<AttemptDirs>>,
     runner: Option<Runner>,
     input: Option<Gathered>,
     /// What `Shuffle::times_room_made` was at the start.
     times_room_made: u64,
     status: String,
     writes_in_place: bool,
+}
+
+impl Remains {
+    /// The commit sees to empty files.
+    fn unsynced<'s>(&self, success: &'s Success) -> impl Iterator<Item = &'s OutputFile> {
+        success.files.iter().filter(|file| self.writes_in_place && file.len > 0)
+    }
 }
 
 impl Attempt {
@@ -77,7 +86,20 @@ impl Attempt {
         };
         // An upload cannot always be cut short, and must not hold up the next task after a kill.
         drop(slot);
-        let outcome = blocking(move || self.conclude(result, remains)).await;
+        let is_syncing = result.as_ref().is_ok_and(|it| remains.unsynced(it).next().is_some());
+        if is_syncing {
+            site.ledger().on_syncing(self.id);
+            site.news.notify_one();
+        }
+        let dirs = remains.dirs.as_ref().filter(|_| result.is_ok());
+        remains.dir.take_if(|dir| dirs.is_some_and(|dirs| dirs.take_back(dir)));
+        let outcome = match result {
+            // With nothing to sync, upload or remove, it needs no other thread.
+            Ok(success) if !is_syncing && remains.dir.is_none() && remains.input.is_none() => {
+                Outcome::Succeeded(success)
+            }
+            result => blocking(move || self.conclude(result, remains)).await,
+        };
         (outcome, log)
     }
 
@@ -89,10 +111,9 @@ impl Attempt {
     ) -> Result<Success, Stop> {
         let Self { site, job, id, .. } = self;
         let brief = &job.brief;
-        let shipped = job.shipped_files(site).await?;
-        let dir = remains.dir.insert(site.disks.create_attempt_dir(*id)?);
+        let dirs = remains.dirs.insert(job.attempt_dirs(site).await?);
+        let dir = remains.dir.insert(site.disks.create_attempt_dir(*id, |dir| dirs.create(dir))?);
         let work_dir = dir.join(WORK_DIR);
-        shipped.link_into(&work_dir)?;
         let mut shuffled = Counters::default();
         let input = match split {
             Some(split) => TaskInput::Map(split),
@@ -117,7 +138,8 @@ impl Attempt {
             input,
             sample: None,
         };
-        let runner = remains.runner.insert(site.runners.take(job, &shipped, &site.millrun).await?);
+        let runner = site.runners.take(job, &dirs.shipped, &site.millrun).await?;
+        let runner = remains.runner.insert(runner);
         site.live_logs.open(*id, runner.tail());
         let reply = runner.run(brief, assignment, Watch::new(brief, id.task.kind), |progress| {
             remains.status.clone_from(&progress.status);
@@ -134,7 +156,7 @@ impl Attempt {
         };
         success.counters.merge(&shuffled);
         success.digest =
-            if self.has_map_output() { self.digest_of_output(dir)? } else { locations.digest };
+            if self.has_map_output() { self.keep_output(dir)? } else { locations.digest };
         Ok(success)
     }
 
@@ -142,14 +164,20 @@ impl Attempt {
         self.id.task.kind == TaskKind::Map && self.job.brief.context.reduces > 0
     }
 
-    fn digest_of_output(&self, dir: &Path) -> Result<u64> {
+    /// Moves a map's output out of its directory, and returns its digest.
+    fn keep_output(&self, dir: &Path) -> Result<u64> {
         let (path, reduces) = (dir.join(MAP_OUTPUT_FILE), self.job.brief.context.reduces);
         (File::open(&path).and_then(|file| index::digest(&file, reduces)))
-            .with_context(|| format!("cannot read {}", path.display()))
+            .and_then(|digest| fs::rename(&path, map_output_of(dir)).map(|()| digest))
+            .with_context(|| format!("cannot keep {}", path.display()))
     }
 
-    /// Uploads the files of a task that could not write them in place. Blocks.
-    fn hand_in(&self, Success { files, .. }: &Success, remains: &Remains) -> Result<(), Stop> {
+    /// Syncs a task's files or, if it could not write them in place, uploads them. Blocks.
+    fn hand_in(&self, success: &Success, remains: &Remains) -> Result<(), Stop> {
+        for OutputFile { name, .. } in remains.unsynced(success) {
+            files::sync(self.job.brief.destination().attempt_dir(self.id).join(name).path())?;
+        }
+        let files = &success.files;
         let dir = remains.dir.as_ref().filter(|_| !remains.writes_in_place && !files.is_empty());
         let Some(dir) = dir.map(|dir| dir.join(OUTPUT_DIR)) else { return Ok(()) };
         let committer = self.job.client.committer(&self.job.brief.destination())?;
@@ -174,11 +202,11 @@ impl Attempt {
             if let Err(Stop::Failed(failure)) = &result {
                 self.site.disks.note_failure_in(dir, failure.out_of_space);
             }
-            let keeps_output = result.is_ok() && self.has_map_output();
-            let inside = [dir.join(WORK_DIR), dir.join(OUTPUT_DIR)];
-            for unneeded in if keeps_output { &inside[..] } else { std::slice::from_ref(dir) } {
-                files::remove_tree(unneeded).unwrap_or_else(|error| log::warn!("{error:#}"));
+            if result.is_err() {
+                // Few attempts that fail get as far as to have it.
+                let _ = fs::remove_file(map_output_of(dir));
             }
+            files::remove_tree(dir).unwrap_or_else(|error| log::warn!("{error:#}"));
         }
         match result {
             Ok(success) => Outcome::Succeeded(success),

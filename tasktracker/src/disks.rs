@@ -4,8 +4,9 @@
 //! tracker.lock              one tracker at a time
 //! blobs/HASH                shipped files, kept for the next job that needs them
 //! work/JOB/files-*/         the job's shipped files, unpacked
-//!          ATTEMPT/         spills, fetched map output, and a map's own output
+//!          ATTEMPT/         spills and fetched map output
 //!          ATTEMPT/work/    the task's current directory
+//!          ATTEMPT.out      the output of a map that has succeeded
 //! ```
 
 use std::fs::{self, File};
@@ -15,15 +16,17 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail};
-use millrun::engine::MAP_OUTPUT_FILE;
+use anyhow::{Context, Result, bail};
 use millrun::model::{AttemptId, JobId};
+use millrun_storage::parallel::several_at_once;
 use millrun_storage::{BlobStore, files};
 
 use crate::site::lock;
 
 /// How long a disk that was full or failing is used only if there is no other.
 const REST: Duration = Duration::from_secs(60);
+
+const MAP_OUTPUT_SUFFIX: &str = ".out";
 
 pub struct Disks {
     /// Never empty.
@@ -62,14 +65,15 @@ impl Disks {
         self.job_dirs()?.iter().try_for_each(|dir| files::remove_tree(dir))
     }
 
-    /// Removes all but the output of maps, which it lists. The JobTracker knows which are whole.
+    /// Removes all but the output of maps, which it lists. The JobTracker knows which have won.
     pub fn keep_only_map_outputs(&self) -> Result<Vec<AttemptId>> {
         let mut maps = Vec::new();
         for job in self.job_dirs()? {
             for entry in fs::read_dir(&job).with_context(|| format!("cannot list {job:?}"))? {
                 let entry = entry?;
-                match entry.file_name().to_string_lossy().parse() {
-                    Ok(map) if entry.path().join(MAP_OUTPUT_FILE).exists() => maps.push(map),
+                let name = entry.file_name();
+                match name.to_string_lossy().strip_suffix(MAP_OUTPUT_SUFFIX).map(str::parse) {
+                    Some(Ok(map)) => maps.push(map),
                     _ => files::remove_tree(&entry.path())?,
                 }
             }
@@ -86,6 +90,12 @@ impl Disks {
     }
 
     pub fn remove_job(&self, job: JobId) {
+        let entries = self.all.iter().flat_map(|disk| fs::read_dir(disk.job_dir(job))).flatten();
+        // Freeing a map's output takes a while. Whatever is left goes with the rest.
+        let _ = several_at_once(&Vec::from_iter(entries.flatten()), |entry| {
+            let _ = fs::remove_file(entry.path());
+            Ok(())
+        });
         for disk in &self.all {
             files::remove_tree(&disk.job_dir(job)).unwrap_or_else(|error| log::warn!("{error:#}"));
         }
@@ -103,22 +113,27 @@ impl Disks {
         rotated.concat()
     }
 
-    pub fn create_attempt_dir(&self, attempt: AttemptId) -> Result<PathBuf> {
-        let mut outcome = Err(anyhow!("the tracker has no disk"));
+    /// `create` makes the directory, on the first disk where it can.
+    pub fn create_attempt_dir(
+        &self,
+        attempt: AttemptId,
+        create: impl Fn(&Path) -> Result<()>,
+    ) -> Result<PathBuf> {
+        let mut failure = None;
         for disk in self.in_turn() {
             let dir = disk.attempt_dir(attempt);
-            outcome = files::create_private_dir(&dir).map(|()| dir);
-            match outcome {
-                Ok(_) => break,
-                Err(_) => disk.note_trouble(),
+            match create(&dir) {
+                Ok(()) => return Ok(dir),
+                Err(error) => failure = Some(error),
             }
+            disk.note_trouble();
         }
-        outcome
+        Err(failure.expect("a tracker has a disk"))
     }
 
     pub fn open_map_output(&self, map: AttemptId) -> io::Result<(PathBuf, File)> {
         let mut outcome = Err(ErrorKind::NotFound.into());
-        for path in self.all.iter().map(|disk| disk.attempt_dir(map).join(MAP_OUTPUT_FILE)) {
+        for path in self.all.iter().map(|disk| map_output_of(&disk.attempt_dir(map))) {
             outcome = File::open(&path).map(|file| (path, file));
             if outcome.is_ok() {
                 break;
@@ -144,6 +159,11 @@ impl Disks {
             .collect();
         (faults.len() == self.all.len()).then(|| faults.join("; "))
     }
+}
+
+/// Where a map's output is kept, once it has left the attempt's directory.
+pub fn map_output_of(attempt_dir: &Path) -> PathBuf {
+    attempt_dir.with_extension(&MAP_OUTPUT_SUFFIX[1..])
 }
 
 impl Disk {

@@ -44,6 +44,8 @@ pub struct Ledger {
     jobs: BTreeMap<JobId, Job>,
     /// Each with the progress that has not been sent.
     running: BTreeMap<AttemptId, Option<Progress>>,
+    /// Those of them that have left their slots.
+    syncing: BTreeSet<AttemptId>,
     ended: Vec<AttemptEnd>,
     /// How many of `ended` the open beat carries.
     ended_sent: usize,
@@ -68,6 +70,7 @@ impl Ledger {
             owes_hello: true,
             jobs,
             running: BTreeMap::new(),
+            syncing: BTreeSet::new(),
             ended: Vec::new(),
             ended_sent: 0,
             totals: Vitals::default(),
@@ -97,7 +100,7 @@ impl Ledger {
             hello,
             progress: progress.collect(),
             ended: self.ended.clone(),
-            condition: self.condition.clone(),
+            condition: Condition { syncing: self.syncing.len() as u32, ..self.condition.clone() },
         }
     }
 
@@ -145,7 +148,12 @@ impl Ledger {
         self.running.entry(attempt).and_modify(|news| *news = Some(progress));
     }
 
+    pub fn on_syncing(&mut self, attempt: AttemptId) {
+        self.syncing.insert(attempt);
+    }
+
     pub fn on_ended(&mut self, end: AttemptEnd) {
+        self.syncing.remove(&end.attempt);
         self.running.remove(&end.attempt);
         if let (TaskKind::Map, Outcome::Succeeded(_)) = (end.attempt.task.kind, &end.outcome)
             && let Some(job) = self.jobs.get_mut(&end.attempt.task.job)
@@ -187,6 +195,15 @@ impl Ledger {
         (is_heard || self.owes_hello)
             && self.running.is_empty()
             && !self.jobs.values().any(serves_reduces)
+    }
+
+    /// Whether it has no room for a task, and no result to report.
+    pub fn is_occupied(&self, slots: u32) -> bool {
+        self.running.len() >= slots as usize && self.ended.is_empty()
+    }
+
+    pub fn is_running_any(&self) -> bool {
+        !self.running.is_empty()
     }
 
     pub fn has_progress(&self) -> bool {

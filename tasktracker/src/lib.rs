@@ -8,6 +8,7 @@
 
 mod access;
 mod attempt;
+mod attempt_dirs;
 mod chore;
 mod container;
 mod disks;

@@ -5,17 +5,23 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use futures::FutureExt;
 use millrun_protocol::heartbeat::TrackerInfo;
 use millrun_protocol::net::ConnectError;
 use millrun_protocol::rpc::{Disconnected, Link, RETRY_PAUSE};
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
+use crate::ledger::Order;
 use crate::runner::machine_memory_mb;
 use crate::service::Service;
 use crate::site::Site;
 use crate::worker::Worker;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(400);
+
+/// A tracker that has just filled its slots gives a task this long to end, before it opens an idle
+/// beat that it would only have to give up.
+const SHORT_TASK: Duration = Duration::from_millis(5);
 
 /// Returns only if this tracker is set up wrongly.
 pub async fn keep_beating(site: &Arc<Site>, worker: &mut Worker) -> Result<()> {
@@ -67,6 +73,8 @@ async fn beat(
     worker: &mut Worker,
 ) -> Result<Infallible, Disconnected> {
     loop {
+        // The beat carries all news so far.
+        site.news.notified().now_or_never();
         let beat = site.ledger().next_beat(info);
         let may_be_held = beat.may_be_held();
         let reply = tokio::select! {
@@ -76,15 +84,21 @@ async fn beat(
             () = progress_is_due(site), if may_be_held => continue,
         };
         let orders = site.ledger().on_reply(reply);
+        let has_launched = orders.iter().any(|order| matches!(order, Order::Launch(..)));
         orders.into_iter().for_each(|order| worker.carry_out(order));
+        if has_launched && site.ledger().is_occupied(info.slots) {
+            let _ = timeout(SHORT_TASK, site.news.notified()).await;
+        }
     }
 }
 
 async fn progress_is_due(site: &Site) {
-    loop {
+    while site.ledger().is_running_any() {
         sleep(PROGRESS_INTERVAL).await;
         if site.ledger().has_progress() {
             return;
         }
     }
+    // Only a reply starts an attempt.
+    std::future::pending().await
 }

@@ -21,6 +21,7 @@ use millrun_storage::{BlobId, BlobStore, archive, files, stores};
 use tokio::sync::{Mutex, OnceCell};
 
 use crate::access::ClientFiles;
+use crate::attempt_dirs::AttemptDirs;
 use crate::disks::Disk;
 use crate::site::Site;
 
@@ -28,19 +29,19 @@ pub struct LocalJob {
     pub brief: Arc<JobBrief>,
     pub client: ClientFiles,
     file_socket: OnceCell<FileSocket>,
-    shipped: Mutex<Option<Arc<ShippedFiles>>>,
+    dirs: Mutex<Option<Arc<AttemptDirs>>>,
 }
 
 #[derive(Default)]
 pub struct ShippedFiles {
     /// Where each name in a task's working directory leads.
-    links: BTreeMap<OsString, PathBuf>,
+    pub links: BTreeMap<OsString, PathBuf>,
 }
 
 impl LocalJob {
     pub fn new(brief: Arc<JobBrief>, jobtracker: &Endpoint) -> Self {
         let client = ClientFiles::new(brief.id, jobtracker);
-        Self { brief, client, file_socket: OnceCell::new(), shipped: Mutex::default() }
+        Self { brief, client, file_socket: OnceCell::new(), dirs: Mutex::default() }
     }
 
     pub async fn file_socket(&self) -> Result<&FileSocket> {
@@ -48,12 +49,12 @@ impl LocalJob {
         self.file_socket.get_or_try_init(listen).await.context("cannot serve files to tasks")
     }
 
-    /// The first attempt does the work. A later one does it again if the files have gone.
-    pub async fn shipped_files(&self, site: &Site) -> Result<Arc<ShippedFiles>> {
-        let mut shipped = self.shipped.lock().await;
-        let is_there = |files: &&Arc<ShippedFiles>| files.links.values().all(|path| path.exists());
-        if let Some(files) = shipped.as_ref().filter(is_there) {
-            return Ok(files.clone());
+    /// The first attempt brings the files. A later one does it again if the files have gone.
+    pub async fn attempt_dirs(&self, site: &Site) -> Result<Arc<AttemptDirs>> {
+        let mut dirs = self.dirs.lock().await;
+        let is_there = |it: &&Arc<AttemptDirs>| it.shipped.links.values().all(|path| path.exists());
+        if let Some(dirs) = dirs.as_ref().filter(is_there) {
+            return Ok(dirs.clone());
         }
         let mut outcome = Ok(ShippedFiles::default());
         for disk in site.disks.in_turn() {
@@ -63,7 +64,7 @@ impl LocalJob {
             }
             disk.note_trouble();
         }
-        Ok(shipped.insert(outcome?.into()).clone())
+        Ok(dirs.insert(AttemptDirs::new(outcome?).into()).clone())
     }
 
     async fn localize(&self, disk: &Disk, site: &Site) -> Result<ShippedFiles> {

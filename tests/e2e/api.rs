@@ -40,6 +40,16 @@ fn a_secondary_sort_with_state_settings_counters_and_a_cache_file() {
 }
 
 #[test]
+fn each_of_many_short_tasks_gets_a_clean_directory_and_has_its_part() {
+    let sandbox = Sandbox::new();
+    let run = sandbox.run("submit JOBS sevens out").succeeded();
+    assert_eq!(run.counter("Launched map tasks"), 200);
+    let part = |row| if row % 7 == 0 { format!("{row}\n").into_bytes() } else { Vec::new() };
+    assert!(sandbox.parts("out").into_values().eq((0..200).map(part)));
+    sandbox.assert_clean();
+}
+
+#[test]
 fn a_program_that_is_run_directly_submits_itself() {
     let sandbox = Sandbox::new();
     sandbox.write("in", SALES);

@@ -29,6 +29,7 @@ fn main() -> ExitCode {
         "halve" => faulty::halve_until_one(),
         "scatter" => scatter(),
         "one-key" => one_key(inputs[0].to_string_lossy().parse().expect("a number of megabytes")),
+        "sevens" => sevens(),
         "located" => located::job(),
         "page-lengths" => pages::lengths(),
         "best-sales" => sales::best_by_shop(),
@@ -61,6 +62,20 @@ fn index() -> Ready {
         reduce,
         |(), _| Ok(()),
     )
+}
+
+/// Of 200 maps, every seventh writes a line. Each needs a clean directory, and some leave litter.
+fn sevens() -> Ready {
+    Job::new("sevens").read(Rows { count: 200, maps: 200 }).map_only(|row, out| {
+        assert!(!std::fs::exists("litter")?, "an earlier task's file is still here");
+        if row % 5 == 0 {
+            std::fs::write("litter", "")?;
+        }
+        if row % 7 == 0 {
+            out.line(row);
+        }
+        Ok(())
+    })
 }
 
 /// Copies lines, but each attempt at a map sends them to other reduces.

@@ -11,7 +11,7 @@ use millrun_protocol::net::{Credentials, Endpoint};
 use millrun_protocol::rpc::RETRY_PAUSE;
 use millrun_tasktracker::Monitor;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
 
 use super::{DEFAULT_RACK, Signals, config, cores, host_name};
 use crate::master;
@@ -93,17 +93,20 @@ pub async fn run(args: Vec<OsString>) -> Result<()> {
         health_script: health_script.transpose()?,
         health_interval: Duration::from_secs(arguments.health_interval.get().into()),
     };
-    let (drain, patience) = (Notify::new(), Duration::from_secs(arguments.drain_timeout.into()));
-    let stop = async {
+    let (drain, patience) =
+        (CancellationToken::new(), Duration::from_secs(arguments.drain_timeout.into()));
+    let draining = drain.clone().cancelled_owned();
+    let stop = async move {
         if signals.next().await == SignalKind::terminate() {
             log::info!("draining, for up to {patience:?}; another signal stops this tracker now");
-            drain.notify_one();
+            drain.cancel();
             // Either way, it is time.
             let _ = tokio::time::timeout(patience, signals.next()).await;
         }
         log::info!("stopping");
     };
-    millrun_tasktracker::run_until_drained(config, monitor, drain.notified(), stop).await
+    // On a worker, where its heartbeats and attempts take turns without waking another thread.
+    tokio::spawn(millrun_tasktracker::run_until_drained(config, monitor, draining, stop)).await?
 }
 
 /// A tracker in the wrong rack only gets less suitable tasks, so it starts in any case.

@@ -73,7 +73,8 @@ impl Fingerprint {
                 .iter()
                 .any(|dir| dir.store() == file.store() && file.path().starts_with(dir.path()))
         };
-        let ranges = spec.splits.iter().flat_map(|split| &split.ranges);
+        let of_splits: Vec<_> = spec.splits.iter().map(|split| split.ranges).collect();
+        let ranges = of_splits.iter().flatten();
         let files = ranges.filter(|range| range.start == 0).filter_map(|range| range.file.as_ref());
         let mut files: Vec<_> = files.filter(|file| !is_interim(&file.location)).collect();
         // Tasks may be numbered by the size of their splits, which the interim outputs bear on.
@@ -113,8 +114,7 @@ impl Fingerprint {
             shipped.chain(package.scripts.clone()).chain(unshipped).take(MAX_NAMED_FILES).collect();
         let named: Vec<_> = named.iter().map(|(version, _)| version).collect();
         // What is planned from interim outputs cannot be compared, but it follows from what is given.
-        let ranges: Vec<_> =
-            spec.splits.iter().filter(|_| interim.is_empty()).map(|split| &split.ranges).collect();
+        let ranges: Vec<_> = of_splits.iter().filter(|_| interim.is_empty()).collect();
         let settings = if interim.is_empty() { &brief.context.settings } else { given };
         let settings =
             settings.iter().filter(|(name, _)| !HARMLESS.contains(name) && *name != CACHE_LIST);

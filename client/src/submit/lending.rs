@@ -25,8 +25,8 @@ pub struct Loan {
 
 impl Loan {
     pub fn new(spec: &JobSpec, destination: Destination) -> Self {
-        let files = spec.splits.iter().flat_map(|it| &it.ranges).flat_map(|it| &it.file);
-        let inputs = files.filter(|it| it.location.is_local()).map(|it| it.location.clone());
+        let files = spec.splits.iter().flat_map(|it| it.ranges).flat_map(|it| it.file);
+        let inputs = files.filter(|it| it.location.is_local()).map(|it| it.location);
         Self { inputs: inputs.collect(), destination, notices: [Once::new(), Once::new()] }
     }
 

@@ -114,7 +114,8 @@ impl Stage<'_> {
                 .or(on_yarn.map(|it| it.staging_root())),
         };
         on_yarn.iter().try_for_each(|application| application.check_fits(&brief))?;
-        let spec = JobSpec { brief: brief.into(), user: sys::user_name(), splits: plan.splits };
+        let splits = plan.splits.into_iter().collect();
+        let spec = JobSpec { brief: brief.into(), user: sys::user_name(), splits };
         let fingerprint = (session.journal.borrow().scratch.is_some()).then(|| {
             Fingerprint::of(&spec, package, &self.outline, &self.request.settings, interim)
         });

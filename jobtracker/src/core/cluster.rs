@@ -10,6 +10,9 @@ use millrun_protocol::report::Totals;
 use super::trackers::Trackers;
 use super::{Effect, Time};
 
+/// Between the steps of long work, so that heartbeats are answered meanwhile.
+pub const BREATHER_MS: u64 = 4;
+
 /// Timers are never cancelled. One that fires late or needlessly finds nothing to do.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Timer {
@@ -17,6 +20,12 @@ pub enum Timer {
     /// The tracker has waited long enough for a task near its data.
     Offer(TrackerId),
     Pardon(TrackerId),
+    /// More free slots are to be given out.
+    Deal,
+    /// A large job has more maps to place.
+    Advance(JobId),
+    /// All journals have been read, so trackers can be heard.
+    Recovered(JobId),
     Recovery(JobId),
     Speculation(JobId),
     /// The homes of its reduces are to hear of new map output.

@@ -37,6 +37,9 @@ impl Core {
             if let Some(hello) = beat.hello {
                 self.on_hello(id, hello, &beat.ended);
             }
+            if beat.condition.syncing > 0 {
+                self.cluster.trackers.ask_for_work(id);
+            }
             if self.cluster.trackers.set_condition(id, Some(beat.condition)) {
                 self.on_trackers_changed();
             }

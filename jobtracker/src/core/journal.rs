@@ -11,6 +11,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Time;
 
+/// Decoded as it is read, since a large job's entries would take gigabytes.
+pub type Journal = Box<dyn Iterator<Item = Entry> + Send>;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Entry {
     Accepted {

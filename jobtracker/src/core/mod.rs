@@ -14,6 +14,7 @@ mod trackers;
 mod views;
 mod workload;
 
+use std::any::Any;
 use std::collections::{BTreeMap, BTreeSet};
 
 use millrun::model::JobId;
@@ -24,7 +25,7 @@ use millrun_protocol::report::{AttemptLog, AttemptRecord, JobReport};
 
 use self::cluster::{Cluster, Timer};
 use self::job::Job;
-pub use self::journal::{Ending, Entry};
+pub use self::journal::{Ending, Entry, Journal};
 use self::queues::Queues;
 pub use self::rules::{DEFAULT_QUEUE, Rules};
 pub use self::workload::{Backlog, Load, Workload};
@@ -37,8 +38,8 @@ pub enum Event {
     Configure(Rules),
     /// Ask [`Core::refusal_of_job`] first.
     Submit(JobSpec),
-    /// A job that an earlier master had accepted, with its journal.
-    Recover(JobSpec, Vec<Entry>),
+    /// A job that an earlier master had accepted, with its journal. All come at one `now`.
+    Recover(JobSpec, Journal),
     /// A job that had ended under an earlier master.
     Remember(JobReport),
     /// A job that has ended leaves history.
@@ -67,6 +68,8 @@ pub enum Effect {
     /// An attempt has ended.
     Record(AttemptRecord),
     Log(AttemptLog),
+    /// What a large job that has ended had in memory. It takes a while to drop.
+    Discard(Box<dyn Any + Send>),
     Reply {
         tracker: TrackerId,
         beat: u64,
@@ -156,6 +159,9 @@ impl Core {
                 self.cluster.trackers.pardon(tracker);
                 self.cluster.has_new_work = true;
             }
+            Timer::Deal => self.cluster.has_new_work = true,
+            Timer::Advance(job) => drop(self.touched.insert(job)),
+            Timer::Recovered(job) => self.with_job(job, Job::start_awaiting_trackers),
             Timer::Recovery(job) => self.with_job(job, Job::stop_awaiting_trackers),
             Timer::Locate(job) => self.with_job(job, Job::tell_homes),
             Timer::Speculation(job) => {
@@ -187,7 +193,8 @@ impl Core {
         while let Some(id) = self.touched.pop_first() {
             let Some(job) = self.jobs.get_mut(&id) else { continue };
             if let Some(report) = job.advance(&mut self.cluster) {
-                self.jobs.remove(&id);
+                let large = self.jobs.remove(&id).filter(Job::is_large);
+                self.cluster.effects.extend(large.map(|job| Effect::Discard(Box::new(job))));
                 self.cluster.effects.push(Effect::Retire(report.clone()));
                 self.history.insert(id, report);
             }

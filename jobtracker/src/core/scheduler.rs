@@ -4,7 +4,11 @@ use millrun::model::JobId;
 use millrun_protocol::heartbeat::TrackerId;
 
 use super::Core;
+use super::cluster::{BREATHER_MS, Timer};
 use super::job::Answer;
+
+/// A large job that finds a large cluster idle fills it in several steps.
+const MAX_DEALT_IN_A_STEP: u32 = 512;
 
 impl Core {
     pub(super) fn schedule(&mut self) {
@@ -31,14 +35,19 @@ impl Core {
 
     /// One task at a time, so that a small job spreads over the trackers.
     fn deal_round_the_line(&mut self) {
-        let mut turned_away = Vec::new();
+        let (mut turned_away, mut dealt) = (Vec::new(), 0);
         while self.queues.in_turn(self.cluster.trackers.slots()).next().is_some()
             && let Some(tracker) = self.cluster.trackers.next_in_line()
         {
             if self.offer_slot(tracker) {
                 self.cluster.trackers.get_in_line(tracker);
+                dealt += 1;
             } else {
                 turned_away.push(tracker);
+            }
+            if dealt == MAX_DEALT_IN_A_STEP {
+                self.cluster.set_timer(BREATHER_MS, Timer::Deal);
+                break;
             }
         }
         turned_away.into_iter().for_each(|tracker| self.cluster.trackers.get_in_line(tracker));

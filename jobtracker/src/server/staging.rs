@@ -13,7 +13,7 @@ use millrun_storage::BlobId;
 use super::Shared;
 use super::control::on_disk;
 use super::relay::Relay;
-use crate::store::{Layout, RecordWriter, SPEC};
+use crate::store::{Layout, write_spec};
 
 pub async fn serve(connection: DataConnection, shared: Arc<Shared>) {
     if let Err(error) = answer(connection, shared.layout.clone(), &shared.relay).await {
@@ -46,11 +46,11 @@ async fn answer(mut connection: DataConnection, layout: Layout, relay: &Relay) -
 }
 
 async fn put_spec(spec: JobSpec, layout: &Layout) -> Receipt {
-    let path = layout.staging_dir(spec.brief.id).join(SPEC);
+    let dir = layout.staging_dir(spec.brief.id);
     on_disk(move || {
         limits::check_job(&spec)?;
-        (RecordWriter::open(&path).and_then(|mut file| file.append(&spec)))
-            .with_context(|| format!("cannot write {}", path.display()))
+        spec.splits.check()?;
+        write_spec(&dir, spec)
     })
     .await
 }

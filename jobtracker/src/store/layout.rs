@@ -14,15 +14,20 @@
 //!          logs          what they printed
 //! ```
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use millrun::model::JobId;
-use millrun_protocol::job::JobSpec;
+use millrun_protocol::job::{JobBrief, JobSpec};
 use millrun_protocol::report::masked;
+use millrun_protocol::splits::Splits;
 use millrun_storage::{BlobId, BlobStore, files};
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
 
-use super::records::RecordReader;
+use super::records::{RecordReader, RecordWriter};
 
 pub const SPEC: &str = "spec";
 pub const JOURNAL: &str = "journal";
@@ -77,11 +82,35 @@ impl Layout {
     }
 }
 
-/// The file is one record, so that damage to it shows.
+/// The record that starts a spec's file. The splits follow it, packed.
+#[derive(Serialize, Deserialize)]
+struct SpecHead {
+    brief: Arc<JobBrief>,
+    user: String,
+    splits_checksum: u64,
+}
+
+pub fn write_spec(dir: &Path, JobSpec { brief, user, splits }: JobSpec) -> Result<()> {
+    let head = SpecHead { brief, user, splits_checksum: xxh3_64(splits.as_bytes()) };
+    let path = dir.join(SPEC);
+    let write = || {
+        // A client whose connection broke sends it again.
+        File::create(&path)?;
+        let mut file = RecordWriter::open(&path)?;
+        file.append(&head).and_then(|()| file.finish_with(splits.as_bytes()))
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
 pub fn read_spec(dir: &Path, job: JobId) -> Result<JobSpec> {
     let path = dir.join(SPEC);
-    let spec: Option<JobSpec> = (RecordReader::open(&path, 0).and_then(|mut reader| reader.next()))
-        .with_context(|| format!("cannot read {}", path.display()))?;
-    spec.filter(|spec| spec.brief.id == job)
-        .with_context(|| format!("{} is damaged", path.display()))
+    let read = || {
+        let mut reader = RecordReader::open(&path, 0)?;
+        std::io::Result::Ok((reader.next::<SpecHead>()?, reader.tail()?))
+    };
+    let (head, splits) = read().with_context(|| format!("cannot read {}", path.display()))?;
+    let SpecHead { brief, user, .. } = head
+        .filter(|head| head.brief.id == job && head.splits_checksum == xxh3_64(&splits))
+        .with_context(|| format!("{} is damaged", path.display()))?;
+    Ok(JobSpec { brief, user, splits: Splits::from_bytes(splits)? })
 }

@@ -1,6 +1,7 @@
 //! What the JobTracker keeps on disk. Each job has files of its own, so damage stays within a job.
 
 mod archive;
+mod disposal;
 mod history;
 mod layout;
 mod records;
@@ -9,7 +10,7 @@ use std::collections::BTreeSet;
 use std::collections::btree_map::{self, BTreeMap};
 use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};
-use std::io::ErrorKind;
+use std::io::{Cursor, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -23,12 +24,13 @@ use millrun_storage::{BlobId, BlobStore, files};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use self::disposal::remove_files;
+pub use self::disposal::{drop_elsewhere, remove_dir};
 use self::history::History;
 pub use self::history::Retention;
-use self::layout::{ATTEMPTS, JOURNAL, LOGS, REPORT, read_spec};
-pub use self::layout::{Layout, SPEC};
-use self::records::RecordReader;
-pub use self::records::RecordWriter;
+use self::layout::{ATTEMPTS, JOURNAL, LOGS, REPORT, SPEC, read_spec};
+pub use self::layout::{Layout, write_spec};
+use self::records::{RecordReader, RecordWriter};
 use crate::core::{Entry, Event, Time};
 use crate::{Config, Host};
 
@@ -38,7 +40,7 @@ const FORMAT: u32 = 1;
 /// Beyond this, only the logs of a job's failed attempts are kept, up to twice as much.
 const MAX_LOG_BYTES: u64 = 64 << 20;
 
-/// Running jobs' files that are open at once. The others are opened again when they are next written.
+/// Running jobs' files that stay open. The others are opened again when they are next written.
 const MAX_OPEN_FILES: usize = 128;
 
 const DUTIES: &str = "trackers.json";
@@ -143,25 +145,27 @@ impl Store {
     }
 
     pub fn append(&mut self, job: JobId, entry: &Entry) -> Result<()> {
-        let dir = self.layout.job_dir(job);
         let is_first = matches!(entry, Entry::Accepted { .. });
         if entry.must_be_synced() {
             self.check_still_master()?;
             self.unsynced.insert(job);
         }
         if is_first {
-            let staged = self.layout.staging_dir(job);
+            let (staged, dir) = (self.layout.staging_dir(job), self.layout.job_dir(job));
             File::create(staged.join(JOURNAL)).context("cannot create a journal")?;
             self.layout.sync(&staged)?;
             fs::rename(staged, &dir).with_context(|| format!("cannot create {}", dir.display()))?;
             self.layout.sync(&self.layout.root.join("jobs"))?;
         }
         (self.file(job, JOURNAL).and_then(|journal| journal.append(entry)))
-            .with_context(|| format!("cannot write the journal in {}", dir.display()))
+            .with_context(|| format!("cannot write the journal of {job}"))
     }
 
-    /// Syncs the entries that must be. One call serves a whole batch of events.
+    /// Writes out a whole batch of events, and syncs the entries that must be.
     pub fn sync(&mut self) -> Result<()> {
+        for (&key, file) in &mut self.open_files {
+            write_out(key, file, self.layout.durable)?;
+        }
         if std::mem::take(&mut self.has_retired) || !self.unsynced.is_empty() {
             self.host.iter().try_for_each(|host| host.keep_jobs())?;
         }
@@ -171,7 +175,15 @@ impl Store {
                     .with_context(|| format!("cannot sync the journal of {job}"))?;
             }
         }
+        while self.open_files.len() > MAX_OPEN_FILES {
+            self.open_files.pop_last();
+        }
         Ok(())
+    }
+
+    /// Whether it is time for a [`Self::sync`], which closes some files.
+    pub fn has_many_files_open(&self) -> bool {
+        self.open_files.len() > 2 * MAX_OPEN_FILES
     }
 
     pub fn retire(&mut self, report: &JobReport) -> Result<()> {
@@ -181,7 +193,10 @@ impl Store {
     /// Replaces all that is needed to run a job with its report.
     fn compact(&mut self, report: &JobReport) -> Result<()> {
         self.check_still_master()?;
-        self.open_files.retain(|(job, _), _| *job != report.job.id);
+        self.open_files.remove(&(report.job.id, JOURNAL));
+        if let Some((key, mut file)) = self.open_files.remove_entry(&(report.job.id, ATTEMPTS)) {
+            write_out(key, &mut file, false)?;
+        }
         self.unsynced.remove(&report.job.id);
         self.has_retired = true;
         let dir = self.layout.job_dir(report.job.id);
@@ -212,7 +227,7 @@ impl Store {
     }
 
     pub fn forget(&self, job: JobId) -> Result<()> {
-        files::remove_tree(&self.layout.job_dir(job))
+        remove_dir(&self.layout.job_dir(job))
     }
 
     pub fn keep_log(&self, log: &AttemptLog) -> Result<()> {
@@ -220,15 +235,12 @@ impl Store {
         let limit =
             if log.outcome == AttemptState::Failed { 2 * MAX_LOG_BYTES } else { MAX_LOG_BYTES };
         if logs.len < limit {
-            logs.append(log)?;
+            logs.append(log).and_then(|()| logs.flush())?;
         }
         Ok(())
     }
 
     fn file(&mut self, job: JobId, name: &'static str) -> std::io::Result<&mut RecordWriter> {
-        if self.open_files.len() >= MAX_OPEN_FILES && !self.open_files.contains_key(&(job, name)) {
-            self.open_files.pop_last();
-        }
         Ok(match self.open_files.entry((job, name)) {
             btree_map::Entry::Occupied(open) => open.into_mut(),
             btree_map::Entry::Vacant(closed) => {
@@ -246,6 +258,17 @@ impl Store {
         );
         Ok(())
     }
+}
+
+/// A master cannot go on without a journal, but can without a record for people to look at.
+fn write_out((job, name): (JobId, &str), file: &mut RecordWriter, durable: bool) -> Result<()> {
+    match file.flush() {
+        Err(cause) if name == JOURNAL => bail!("cannot write the journal of {job}: {cause}"),
+        Err(cause) => log::warn!("cannot keep the {name} of {job}: {cause}"),
+        Ok(()) if name == JOURNAL && durable => file.start_write_back(),
+        Ok(()) => {}
+    }
+    Ok(())
 }
 
 /// Job ids name directories beside the output, so no two masters may have the same.
@@ -293,13 +316,16 @@ fn load_job(job: JobId, dir: &Path) -> Result<Event> {
         return Ok(Event::Remember(report));
     }
     let spec = read_spec(dir, job)?;
-    let mut reader =
-        RecordReader::open(&dir.join(JOURNAL), 0).context("cannot open its journal")?;
-    let journal = std::iter::from_fn(|| reader.next().transpose()).collect::<Result<_, _>>();
-    if reader.damaged_lines > 0 {
-        log::warn!("{job}: skipped {} damaged lines of its journal", reader.damaged_lines);
-    }
-    Ok(Event::Recover(spec, journal.context("cannot read its journal")?))
+    let journal = fs::read(dir.join(JOURNAL)).context("cannot read its journal")?;
+    let mut reader = RecordReader::over(Cursor::new(journal));
+    let next_entry = move || {
+        let entry = reader.next().expect("memory can be read");
+        if entry.is_none() && reader.damaged_lines > 0 {
+            log::warn!("{job}: skipped {} damaged lines of its journal", reader.damaged_lines);
+        }
+        entry
+    };
+    Ok(Event::Recover(spec, Box::new(std::iter::from_fn(next_entry))))
 }
 
 /// Leaves what a replay of a failed attempt needs.
@@ -312,16 +338,4 @@ fn remove_working_files(dir: &Path, report: &JobReport) -> Result<()> {
 fn case_files(dir: &Path) -> Result<Vec<PathBuf>> {
     let blobs = files::entries_named::<BlobId>(dir)?.into_iter().map(|(_, path)| path);
     Ok([dir.join(SPEC)].into_iter().chain(blobs).collect())
-}
-
-fn remove_files(paths: impl IntoIterator<Item = PathBuf>) -> Result<()> {
-    for path in paths {
-        match fs::remove_file(&path) {
-            Err(cause) if cause.kind() != ErrorKind::NotFound => {
-                bail!("cannot remove {}: {cause}", path.display())
-            }
-            _ => {}
-        }
-    }
-    Ok(())
 }

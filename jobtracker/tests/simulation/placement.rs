@@ -86,3 +86,28 @@ fn an_unhealthy_tracker_gets_no_task_until_it_recovers() {
     sim.set_sickness("ash", None);
     assert_eq!(sim.run_to_end(job), Succeeded);
 }
+
+#[test]
+fn a_job_that_is_placed_and_dealt_in_several_steps_fills_every_slot_near_its_data() {
+    let mut sim = Sim::with_trackers(&["ash/north/2500", "birch/south/2500"]);
+    let hosts = [["ash"; 2_500], ["birch"; 2_500]].concat();
+    let job = sim.submit(maps(5_000).stored_on(&hosts).set(settings::MAP_MEMORY_MB, 1));
+    sim.run_until_launched(job.task(Map, 0), 1);
+    // No map ends this soon.
+    sim.advance(300);
+    assert_eq!(locality(&sim, job), [5_000, 0, 0]);
+}
+
+#[test]
+fn a_map_that_runs_again_goes_to_a_node_that_has_come_since() {
+    let mut sim = Sim::with_trackers(&["ash/north", "birch/west", "cedar/south"]);
+    sim.kill_tracker("birch");
+    sim.advance(1_000);
+    let job = sim.submit(maps(2).stored_on(&["birch"; 2]).set(settings::LOCALITY_WAIT_MS, 60_000));
+    (0..2).for_each(|map| sim.hold(job.task(Map, map)));
+    let first = sim.run_until_launched(job.task(Map, 0), 1);
+    sim.start_tracker("birch");
+    sim.advance(1_000);
+    sim.kill_tracker(&first);
+    assert_eq!(sim.run_until_launched(job.task(Map, 0), 2), "birch");
+}

@@ -11,6 +11,7 @@
 //! level at a time, so that a latecomer never brings back one that has been taken away.
 
 use std::collections::BTreeSet;
+use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::sync::Arc;
@@ -21,9 +22,10 @@ use millrun::runner::protocol::OutputFile;
 use millrun::store::{Change, Creating, FileSystem, Status};
 
 use super::{
-    Committer, Destination, FilesByName, Manifest, SUCCESS, SUPERSEDED, Written, already_exists,
-    crash_point, files_by_name,
+    AttemptFiles, Committer, Destination, FilesByName, Manifest, SUCCESS, SUPERSEDED, Written,
+    already_exists, crash_point, files_by_name,
 };
+use crate::parallel::several_at_once;
 use crate::{files, stores};
 
 pub const ATTEMPTS: &str = "attempts";
@@ -96,11 +98,16 @@ impl Committer for ByRename {
         } else {
             // Only the final rename takes the directory away, so an earlier attempt got that far.
             let lens = files.iter().map(|(&name, &(_, len))| (name, len));
-            for (name, len) in lens.chain([(Path::new(SUCCESS), 0)]) {
-                ensure!(self.has_len(&output.join(name), len)?, self.files_are_gone());
-            }
+            several_at_once(
+                &Vec::from_iter(lens.chain([(Path::new(SUCCESS), 0)])),
+                |&(name, len)| {
+                    ensure!(self.has_len(&output.join(name), len)?, self.files_are_gone());
+                    Ok(())
+                },
+            )?;
             self.sync(&self.parent())?;
         }
+        self.remove_attempt_dirs(manifest);
         if let Err(error) = self.discard() {
             log::warn!("{error:#}");
         }
@@ -178,28 +185,65 @@ impl ByRename {
                 }
             }
         }
-        for (name, &(attempt, len)) in files {
-            let (from, to) = (self.destination.attempt_dir(attempt).join(name), dir.join(name));
-            match self.system.rename(from.path(), to.path(), true) {
-                Err(cause) if cause.kind() != ErrorKind::NotFound => {
-                    return Err(cause)
-                        .with_context(|| format!("cannot move {from} into the output"));
-                }
-                _ => ensure!(
-                    self.has_len(&to, len)?,
-                    "{from} has gone or changed since it was written"
-                ),
-            }
-            crash_point("moved");
+        let files = Vec::from_iter(files);
+        let is_mounted = self.destination.is_mounted();
+        let move_in = |&(name, &file): &(&&Path, _)| self.move_in(dir, name, file, is_mounted);
+        match is_mounted {
+            // The kernel makes one such change at a time.
+            true => files.iter().try_for_each(move_in)?,
+            false => several_at_once(&files, move_in)?,
         }
         let success = dir.join(SUCCESS);
-        stores::put(&*self.system, success.path(), IN_PLACE, io::empty())
-            .with_context(|| format!("cannot create {success}"))?;
-        let subfolders = folders.iter().filter(|folder| !folder.as_os_str().is_empty());
-        subfolders
-            .map(|folder| dir.join(folder))
-            .chain([dir.clone()])
-            .try_for_each(|it| self.sync(&it))
+        self.create_empty(&success, is_mounted)?;
+        // Empty files are synced here, where one write to the disk serves many.
+        let empty = files.iter().filter(|(_, (_, len))| *len == 0).map(|(name, _)| **name);
+        let subfolders = folders.iter().copied().filter(|folder| !folder.as_os_str().is_empty());
+        let unsynced = Vec::from_iter(empty.chain(subfolders));
+        several_at_once(&unsynced, |name| self.sync(&dir.join(name)))?;
+        self.sync(dir)
+    }
+
+    fn move_in(
+        &self,
+        dir: &Location,
+        name: &Path,
+        (attempt, len): (AttemptId, u64),
+        is_mounted: bool,
+    ) -> Result<()> {
+        let (from, to) = (self.destination.attempt_dir(attempt).join(name), dir.join(name));
+        match self.system.rename(from.path(), to.path(), true) {
+            Err(cause) if cause.kind() != ErrorKind::NotFound => {
+                return Err(cause).with_context(|| format!("cannot move {from} into the output"));
+            }
+            // Its task only reported it, or a power cut has taken it.
+            Err(_) if len == 0 => self.create_empty(&to, is_mounted)?,
+            _ => {
+                ensure!(self.has_len(&to, len)?, "{from} has gone or changed since it was written")
+            }
+        }
+        crash_point("moved");
+        Ok(())
+    }
+
+    fn create_empty(&self, file: &Location, is_mounted: bool) -> Result<()> {
+        if is_mounted && File::create_new(file.path()).is_ok() || self.has_len(file, 0)? {
+            return Ok(());
+        }
+        stores::put(&*self.system, file.path(), IN_PLACE, io::empty())
+            .with_context(|| format!("cannot create {file}"))
+    }
+
+    /// Removing a directory waits for the disk. A server removes a whole tree in one call.
+    fn remove_attempt_dirs(&self, manifest: &Manifest) {
+        if self.destination.is_mounted() {
+            let has_bytes = |it: &&AttemptFiles| it.files.iter().any(|file| file.len > 0);
+            let writers = Vec::from_iter(manifest.iter().filter(has_bytes));
+            let _ = several_at_once(&writers, |AttemptFiles { attempt, .. }| {
+                // Whatever is left goes with the rest.
+                let _ = fs::remove_dir(self.destination.attempt_dir(*attempt).path());
+                Ok(())
+            });
+        }
     }
 
     fn commit_dir(&self, epoch: u64) -> Location {

@@ -81,3 +81,36 @@ fn two_tasks_may_not_write_one_name() {
     let error = committer.commit(1, &[manifest(0), manifest(1)].concat()).unwrap_err();
     assert!(error.to_string().contains("both wrote"), "{error}");
 }
+
+/// Each of 500 maps has written a file. Every other one is empty.
+fn write_many(dir: &TempDir) -> Manifest {
+    let write = |index: u32| {
+        let attempt = JobId::default().task(TaskKind::Map, index).attempt(0);
+        let (name, len) = (format!("part-{index:03}"), u64::from(index % 2));
+        fs::create_dir(destination(dir).attempt_dir(attempt).path()).unwrap();
+        let path = destination(dir).attempt_dir(attempt).join(&name);
+        fs::write(path.path(), &"x"[..len as usize]).unwrap();
+        AttemptFiles { attempt, files: vec![OutputFile { name, len }] }
+    };
+    (0..500).map(write).collect()
+}
+
+#[test]
+fn many_files_are_committed_even_if_a_power_cut_took_an_empty_one() {
+    let (dir, committer) = written();
+    let manifest = write_many(&dir);
+    fs::remove_dir_all(destination(&dir).attempt_dir(manifest[400].attempt).path()).unwrap();
+    committer.commit(1, &manifest).unwrap();
+    let parts = (0..500).map(|index| format!("out/part-{index:03}={}", &"x"[..index % 2]));
+    assert_eq!(tree(&dir), Vec::from_iter(["out/_SUCCESS=".into()].into_iter().chain(parts)));
+}
+
+#[test]
+fn one_missing_file_among_many_fails_the_commit() {
+    let (dir, committer) = written();
+    let manifest = write_many(&dir);
+    fs::remove_dir_all(destination(&dir).attempt_dir(manifest[401].attempt).path()).unwrap();
+    let error = committer.commit(1, &manifest).unwrap_err();
+    assert!(error.to_string().contains("part-401 has gone"), "{error}");
+    assert!(!dir.path().join("out").exists());
+}

@@ -89,9 +89,8 @@ impl Crashes<'_> {
         let inside =
             |dir: PathBuf| fs::read_dir(dir).into_iter().flatten().flatten().map(|it| it.path());
         let attempts = inside(self.0.path(tracker).join("work")).flat_map(inside);
-        // Copies that are made ahead lie beside the attempts' directories.
-        let files = attempts.map(|it| if it.is_dir() { it.join("map-output") } else { it });
-        files.filter(|file| file.exists()).collect()
+        // Output, and copies that are made ahead, lie beside the attempts' directories.
+        attempts.filter(|path| path.is_file()).collect()
     }
 }
 

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use millrun::engine::{MAP_OUTPUT_FILE, index};
+use millrun::engine::index;
 use millrun_protocol::data::{DataConnection, FetchRequest, TrackerRequest};
 use millrun_protocol::locations::MapAttempt;
 use millrun_protocol::net::{Credentials, Endpoint};
@@ -34,7 +34,7 @@ impl Prefetched {
         cluster.wait_for_done(&client.job_id(), "maps", 3);
         let (held, others) =
             (gates.started("m0.0"), ["m1.0", "m2.0", "m3.0"].map(|it| gates.started(it)));
-        let outputs = others.each_ref().map(|it| File::open(it.dir.join(MAP_OUTPUT_FILE)).unwrap());
+        let outputs = others.each_ref().map(|it| File::open(it.dir.with_extension("out")).unwrap());
         let size = |reduce| outputs.iter().map(|it| index::read(it, reduce).unwrap().len).sum();
         let sizes: [u64; 3] = [0, 1, 2].map(size);
         let copies = || copies_in(held.dir.parent().unwrap());

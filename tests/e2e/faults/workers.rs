@@ -68,7 +68,7 @@ fn only_the_producer_of_lost_or_damaged_output_runs_again() {
     for harm in harms {
         let gates = Gates::new(&sandbox);
         let mut client = almost_mapped(&cluster, &gates);
-        harm(&gates.started("m1.0").dir.join("map-output"));
+        harm(&gates.started("m1.0").dir.with_extension("out"));
         gates.release("m3");
         assert_blameless(&sandbox, client.wait());
         let maps: Vec<_> = gates.attempts().into_iter().filter(|it| it.starts_with('m')).collect();
@@ -84,7 +84,7 @@ fn every_reduce_takes_the_new_output_of_a_map_that_is_not_deterministic() {
     gates.hold("r1.0");
     let mut client = cluster.start_client(&JOB.replace("index", "scatter"));
     gates.started("r1.0");
-    fs::remove_file(gates.started("m2.0").dir.join("map-output")).unwrap();
+    fs::remove_file(gates.started("m2.0").dir.with_extension("out")).unwrap();
     gates.release("r1.0");
     client.wait().succeeded();
     assert!(gates.attempts().contains(&"r0.1".into()), "the finished reduce has run again");

@@ -51,12 +51,17 @@ fn the_client_serves_input_and_receives_output_and_says_so() {
     );
     sandbox.assert_same_bytes("laptop/out", "calm");
 
+    // Enough parts for the commit to move several at once.
+    sandbox.run("submit JOBS sevens few").succeeded();
+    cluster.run("submit JOBS sevens laptop/few").succeeded();
+    sandbox.assert_same_bytes("laptop/few", "few");
+
     // A chain, and a worker that does see the files among those that do not.
     cluster.add_tracker("cedar");
     sandbox.run("example grep laptop/in whole w1.").succeeded();
     cluster.run("example grep -D mapred.map.tasks=6 laptop/in laptop/top w1.").succeeded();
     sandbox.assert_same_bytes("laptop/top", "whole");
-    assert_nothing_left(&sandbox, &["in", "out", "top"]);
+    assert_nothing_left(&sandbox, &["few", "in", "out", "top"]);
     cluster.assert_idle();
 }
 

@@ -102,20 +102,20 @@ impl Cluster {
         let named =
             named.map(|uri| Location::resolve(uri, settings)).collect::<Result<Vec<_>>>()?;
         let mut stores = stores_of(spec);
-        stores.extend(named.iter().chain([self.home.root()]).map(Location::store));
+        stores.extend(named.iter().chain([self.home.root()]).map(|it| it.store().clone()));
         let renewer = self.resource_manager()?.principal(settings)?;
         let mut tokens = Vec::new();
         for store in stores {
             if let Store::Hdfs(name) = store {
-                tokens.extend(hdfs::delegation_tokens(name, &renewer)?);
+                tokens.extend(hdfs::delegation_tokens(&name, &renewer)?);
             }
         }
         Ok(tokens.into())
     }
 }
 
-fn stores_of(spec: &JobSpec) -> BTreeSet<&Store> {
-    let files = spec.splits.iter().flat_map(|split| &split.ranges).flat_map(|range| &range.file);
-    let places = files.map(|file| &file.location).chain([&spec.brief.output]);
-    places.chain(&spec.brief.staging_root).map(Location::store).collect()
+fn stores_of(spec: &JobSpec) -> BTreeSet<Store> {
+    let files = spec.splits.iter().flat_map(|split| split.ranges).flat_map(|range| range.file);
+    let places = files.map(|file| file.location).chain([spec.brief.output.clone()]);
+    places.chain(spec.brief.staging_root.clone()).map(|it| it.store().clone()).collect()
 }

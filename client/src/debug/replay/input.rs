@@ -27,7 +27,7 @@ pub async fn of_reduce(reduce: TaskId, case: &Case, workshop: &Workshop) -> Resu
     let splits = &case.spec.splits;
     say!("Running the job's maps again, {} in all, for the reduce's input", splits.len());
     let mut maps: Vec<u32> = (0..splits.len() as u32).collect();
-    maps.sort_by_key(|&map| splits[map as usize].place);
+    maps.sort_by_key(|&map| splits.place(map));
     let segments = stream::iter(maps).map(|map| partition_of(map, reduce, case, workshop, &dir));
     let segments: Vec<_> = segments.buffered(daemons::cores() as usize).try_collect().await?;
     let segments: Vec<Segment> = segments.into_iter().flatten().collect();
@@ -45,7 +45,7 @@ async fn partition_of(
     dir: &Path,
 ) -> Result<Option<Segment>> {
     let (task, policy) = (reduce.job.task(TaskKind::Map, map), &case.spec.brief.policy.maps);
-    let split = &case.spec.splits[map as usize];
+    let split = case.spec.splits.get(map);
     let mut trouble = String::new();
     for attempt in (0..policy.max_attempts).map(|number| task.attempt(number)) {
         let attempt_dir = dir.join(attempt.to_string());

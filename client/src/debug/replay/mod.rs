@@ -63,7 +63,7 @@ pub async fn run(arguments: Arguments, options: &Options) -> Result<()> {
     let brief = case.spec.brief.clone();
     let workshop = Workshop::open(brief, &dir, |blob| case.open_blob(blob)).await?;
     let input = match attempt.task.kind {
-        TaskKind::Map => TaskInput::Map(case.spec.splits[attempt.task.index as usize].clone()),
+        TaskKind::Map => TaskInput::Map(case.spec.splits.get(attempt.task.index)),
         _ => TaskInput::Reduce(input::of_reduce(attempt.task, &case, &workshop).await?),
     };
     say!("Rebuilt {attempt} in {}", dir.display());

@@ -32,7 +32,7 @@ impl Job {
         } else if maps.is_done() {
             (self.reduces() > 0).then_some(TaskKind::Reduce)
         } else {
-            (!maps.pending.is_empty()).then_some(TaskKind::Map)
+            (self.placement.is_filled && !maps.pending.is_empty()).then_some(TaskKind::Map)
         }
     }
 
@@ -118,8 +118,14 @@ impl Job {
         };
         let (maps, trackers) = (&self.tasks[TaskKind::Map], &cluster.trackers);
         let task_mb = self.task_mb(TaskKind::Map);
-        let map = self.placement.pick(&trackers[tracker].info, reach, &maps.pending, |map| {
-            !avoids(&self.shunned, &maps.tasks[map as usize].failed_on, task_mb, tracker, trackers)
+        let map = self.placement.pick(&trackers[tracker].info, reach, maps, |map| {
+            !avoids(
+                &self.shunned,
+                &maps.tasks[map as usize].troubles().failed_on,
+                task_mb,
+                tracker,
+                trackers,
+            )
         });
         if map.is_none() && since.is_none() {
             self.placement.waiting.insert(tracker, cluster.now);
@@ -131,7 +137,8 @@ impl Job {
     }
 
     pub(super) fn avoids(&self, task: TaskId, tracker: TrackerId, cluster: &Cluster) -> bool {
-        let (failed_on, task_mb) = (&self.tasks[task].failed_on, self.task_mb(task.kind));
+        let (failed_on, task_mb) =
+            (&self.tasks[task].troubles().failed_on, self.task_mb(task.kind));
         avoids(&self.shunned, failed_on, task_mb, tracker, &cluster.trackers)
     }
 
@@ -139,15 +146,16 @@ impl Job {
     pub(super) fn launch(&mut self, task: TaskId, tracker: TrackerId, cluster: &mut Cluster) {
         self.prepare_for(task, tracker, cluster);
         let work = if task.kind == TaskKind::Map {
-            let split = &self.spec.splits[task.index as usize];
-            let locality = locality(split, &cluster.trackers[tracker].info, &cluster.trackers);
+            let (whereabouts, split) = self.spec.splits.apart(task.index);
+            let locality =
+                locality(&whereabouts, &cluster.trackers[tracker].info, &cluster.trackers);
             let counter = locality.map(|locality| match locality {
                 Locality::Node => counters::NODE_LOCAL_MAPS,
                 Locality::Rack => counters::RACK_LOCAL_MAPS,
                 Locality::Anywhere => counters::REMOTE_MAPS,
             });
             counter.map(|counter| self.tally.add(counter, 1));
-            Work::Map(split.clone())
+            Work::Map(split)
         } else {
             Work::Reduce
         };

@@ -7,7 +7,7 @@ use millrun_storage::{AttemptFiles, Manifest};
 
 use super::Job;
 use super::tasks::{ABORT, COMMIT, Status};
-use crate::core::cluster::{Cluster, Timer};
+use crate::core::cluster::{BREATHER_MS, Cluster, Timer};
 use crate::core::{Ending, Entry};
 
 /// How long all jobs avoid a blacklisted tracker.
@@ -63,11 +63,11 @@ impl Job {
 
     /// Left until now, so that maps are placed among the trackers that have come by this time.
     fn start_scheduling(&mut self, cluster: &mut Cluster) {
-        self.placement.is_filled = true;
-        for &map in &self.tasks[TaskKind::Map].pending {
-            self.placement.add(map, &self.spec.splits, &cluster.trackers);
+        self.placement.fill(&self.tasks[TaskKind::Map], &self.spec.splits, &cluster.trackers);
+        match self.placement.is_filled {
+            true => self.speculate(0, cluster),
+            false => cluster.set_timer(BREATHER_MS, Timer::Advance(self.id())),
         }
-        self.speculate(0, cluster);
     }
 
     /// The setup or cleanup task that the job needs now, or needed last.
@@ -84,7 +84,8 @@ impl Job {
 
     fn manifest(&self) -> Manifest {
         let mut manifest = Vec::new();
-        for kind in [TaskKind::Map, TaskKind::Reduce] {
+        let kinds = [TaskKind::Map, TaskKind::Reduce];
+        for kind in kinds.into_iter().filter(|&kind| self.tasks[kind].has_files) {
             for (task, index) in self.tasks[kind].tasks.iter().zip(0..) {
                 if let Some(winner) = task.winner.as_ref().filter(|it| !it.files.is_empty()) {
                     let attempt = self.id().task(kind, index).attempt(winner.number);

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::ops::Bound;
 use std::sync::Arc;
 
+use fnv::FnvHashMap;
 use millrun::model::{TaskId, TaskKind};
 use millrun_protocol::heartbeat::{Action, TrackerId};
 use millrun_protocol::locations::{MapAttempt, Move, News, Page, Peer};
@@ -29,7 +30,7 @@ pub struct Locating {
     pages: Vec<Arc<Page>>,
     open_page: Page,
     /// Each with its number in the log.
-    peers: BTreeMap<TrackerId, u32>,
+    peers: FnvHashMap<TrackerId, u32>,
     /// The trackers that have been given a map or a reduce.
     readers: BTreeMap<TrackerId, Told>,
     has_timer: bool,
@@ -78,7 +79,7 @@ impl Job {
                 count
             })
         });
-        let place = self.spec.splits[map.index as usize].place;
+        let place = self.spec.splits.place(map.index);
         log.open_page.moves.push(Move {
             map: MapAttempt { index: map.index, number },
             place,
@@ -95,7 +96,7 @@ impl Job {
 
     /// Before a map or a reduce is launched.
     pub(super) fn prepare_for(&mut self, task: TaskId, tracker: TrackerId, cluster: &mut Cluster) {
-        if self.reduces() > 0 {
+        if self.reduces() > 0 && !self.enlist(tracker, cluster).has_brief {
             self.locating.readers.entry(tracker).or_default();
         }
         self.introduce_to(tracker, cluster);

@@ -25,6 +25,7 @@ mod tasks;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
+use fnv::{FnvHashMap, FnvHashSet};
 use millrun::model::{AttemptId, JobId, TaskId, TaskKind};
 use millrun::runner::protocol::Progress;
 use millrun_protocol::heartbeat::{Action, TrackerId};
@@ -45,6 +46,8 @@ use super::{Effect, Ending, Entry, Time};
 
 const NOT_NEEDED: &str = "its result was no longer needed";
 
+const LARGE_JOB_TASKS: usize = 10_000;
+
 pub struct Job {
     spec: JobSpec,
     queue: String,
@@ -62,7 +65,7 @@ pub struct Job {
     reserved_mb: u64,
     /// Trackers that are kept from later jobs until a task of this one fits.
     saved: BTreeSet<TrackerId>,
-    members: BTreeMap<TrackerId, Member>,
+    members: FnvHashMap<TrackerId, Member>,
     /// Members on which too many attempts have failed.
     shunned: BTreeSet<TrackerId>,
     placement: Placement,
@@ -80,6 +83,8 @@ pub struct Job {
 struct Attempt {
     tracker: TrackerId,
     started: Time,
+    /// Of its task, compared with others of its kind.
+    size: u64,
     progress: Progress,
 }
 
@@ -88,7 +93,7 @@ struct Member {
     has_brief: bool,
     attempts: BTreeSet<AttemptId>,
     /// The maps whose winning output it holds.
-    held: BTreeSet<u32>,
+    held: FnvHashSet<u32>,
     strikes: u32,
 }
 
@@ -119,7 +124,7 @@ impl Job {
             slots: 0,
             reserved_mb: 0,
             saved: BTreeSet::new(),
-            members: BTreeMap::new(),
+            members: FnvHashMap::default(),
             shunned: BTreeSet::new(),
             placement: Placement::default(),
             digest: 0,
@@ -155,6 +160,11 @@ impl Job {
         Need { priority, slots, has_started: self.has_started(), wants_slot }
     }
 
+    /// Whether freeing its memory takes a noticeable time.
+    pub fn is_large(&self) -> bool {
+        self.spec.splits.len() + self.reduces() as usize >= LARGE_JOB_TASKS
+    }
+
     fn has_started(&self) -> bool {
         [TaskKind::Map, TaskKind::Reduce].into_iter().any(|kind| !self.tasks[kind].is_untouched())
     }
@@ -183,7 +193,7 @@ impl Job {
             task.winner.as_ref().is_some_and(|it| it.holder.is_some() || !needs_holder);
         let status = if has_result || task.is_given_up {
             Status::Done
-        } else if self.attempts_of(id).next().is_some() {
+        } else if task.running > 0 {
             Status::Running
         } else {
             Status::Pending
@@ -196,12 +206,10 @@ impl Job {
         }
     }
 
-    fn attempts_of(&self, task: TaskId) -> impl Iterator<Item = (&AttemptId, &Attempt)> {
-        self.running.range(task.attempt(0)..=task.attempt(u32::MAX))
-    }
-
     fn enlist(&mut self, tracker: TrackerId, cluster: &mut Cluster) -> &mut Member {
-        if cluster.trackers.get_mut(tracker).is_some_and(|it| it.jobs.insert(self.id())) {
+        if !self.members.contains_key(&tracker)
+            && cluster.trackers.get_mut(tracker).is_some_and(|it| it.jobs.insert(self.id()))
+        {
             self.journal(Entry::Joined(tracker), cluster);
         }
         self.members.entry(tracker).or_default()
@@ -209,8 +217,10 @@ impl Job {
 
     fn note_running(&mut self, id: AttemptId, tracker: TrackerId, cluster: &mut Cluster) {
         self.enlist(tracker, cluster).attempts.insert(id);
-        let attempt = Attempt { tracker, started: cluster.now, progress: Progress::default() };
+        let (started, size) = (cluster.now, self.size_of(id.task));
+        let attempt = Attempt { tracker, started, size, progress: Progress::default() };
         self.running.insert(id, attempt);
+        self.tasks[id.task].running += 1;
         if uses_slot(id.task) {
             self.slots += 1;
             self.reserved_mb += self.task_mb(id.task.kind);
@@ -236,6 +246,7 @@ impl Job {
     /// Whatever is heard of the attempt after this is ignored.
     fn release(&mut self, id: AttemptId, cluster: &mut Cluster) -> Option<Attempt> {
         let attempt = self.running.remove(&id)?;
+        self.tasks[id.task].running -= 1;
         if let Some(member) = self.members.get_mut(&attempt.tracker) {
             member.attempts.remove(&id);
         }
@@ -248,8 +259,9 @@ impl Job {
     }
 
     fn kill_attempts_of(&mut self, task: TaskId, cluster: &mut Cluster) {
-        let attempts: Vec<AttemptId> = self.attempts_of(task).map(|(id, _)| *id).collect();
-        for id in attempts {
+        while self.tasks[task].running > 0
+            && let Some((&id, _)) = self.running.range(task.attempt(0)..).next()
+        {
             if let Some(attempt) = self.forget(id, AttemptState::Killed, NOT_NEEDED, cluster) {
                 cluster.trackers.send(attempt.tracker, Action::Kill(id));
             }

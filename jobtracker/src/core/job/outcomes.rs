@@ -39,7 +39,7 @@ impl Job {
         match outcome {
             Outcome::Succeeded(success) => {
                 if self.accept_winner(id, &success, Some(tracker), cluster) {
-                    self.note_duration(task, cluster.now - attempt.started);
+                    self.note_duration(task, &attempt, cluster.now);
                     // Each master sets up and cleans up for itself.
                     if uses_slot(task) {
                         self.journal(Entry::Succeeded(id, success), cluster);
@@ -51,7 +51,7 @@ impl Job {
                     attempt: id,
                     tracker: cluster.trackers[tracker].info.name.clone(),
                     input: (task.kind == TaskKind::Map)
-                        .then(|| self.spec.splits[task.index as usize].to_string()),
+                        .then(|| self.spec.splits.get(task.index).to_string()),
                     message,
                     status,
                     log_tail: tail(&log.text).to_owned(),
@@ -59,7 +59,7 @@ impl Job {
                 log::warn!("{id} failed on {}: {:?}", failure.tracker, failure.message);
                 cluster.totals.attempts_failed += 1;
                 self.journal(Entry::Failed(failure.clone()), cluster);
-                self.tasks[task].failed_on.push(tracker);
+                self.tasks[task].troubles_mut().failed_on.push(tracker);
                 self.strike(tracker, cluster);
                 self.accept_failure(failure, cluster);
             }
@@ -92,6 +92,7 @@ impl Job {
             files: success.files.clone(),
             counters: self.tally.add_share(&success.counters),
         };
+        self.tasks[id.task.kind].has_files |= !winner.files.is_empty();
         self.replace_winner(id.task, Some(winner), cluster);
         if id.task.kind == TaskKind::Map {
             self.set_holder(id.task, holder, cluster);
@@ -169,7 +170,7 @@ impl Job {
 
     pub(super) fn accept_failure(&mut self, failure: AttemptFailure, cluster: &mut Cluster) {
         let AttemptId { task, number } = failure.attempt;
-        self.tasks[task].failures.push(number);
+        self.tasks[task].troubles_mut().failures.push(number);
         self.tally.count_failure(task.kind);
         self.failure_count += 1;
         if self.failures.len() == FAILURES_KEPT {
@@ -177,7 +178,8 @@ impl Job {
         }
         self.failures.push_back(failure);
 
-        let (failures, policy) = (self.tasks[task].failures.len(), self.policy().of(task.kind));
+        let (failures, policy) =
+            (self.tasks[task].troubles().failures.len(), self.policy().of(task.kind));
         if failures < policy.max_attempts as usize {
             return;
         }
@@ -220,12 +222,12 @@ impl Job {
             // A tracker that is on its way out says nothing about the map or the reader.
             if cluster.trackers[holder].is_connected() {
                 winner.is_unfetchable = true;
-                map.times_unfetchable += 1;
-                map.failed_on.push(holder);
+                map.troubles_mut().times_unfetchable += 1;
+                map.troubles_mut().failed_on.push(holder);
                 suspects.push(holder);
-                suspects.extend((map.times_unfetchable > 1).then_some(reader));
+                suspects.extend((map.troubles().times_unfetchable > 1).then_some(reader));
             }
-            if map.times_unfetchable > MAX_TIMES_UNFETCHABLE {
+            if map.troubles().times_unfetchable > MAX_TIMES_UNFETCHABLE {
                 let reason = format!(
                     "the output of {task} was made again {MAX_TIMES_UNFETCHABLE} times, and still \
                      cannot be fetched: {cause}\n\

@@ -10,8 +10,8 @@ use millrun_protocol::report::AttemptState;
 use super::assign::ATTEMPTS_PER_GENERATION;
 use super::tasks::Status;
 use super::{Job, uses_slot};
-use crate::core::Entry;
 use crate::core::cluster::{Cluster, Timer};
+use crate::core::{Entry, Journal};
 
 /// How long a new master waits for the old one's trackers before it reruns their work.
 const RECOVERY_GRACE_MS: u64 = 5_000;
@@ -26,12 +26,7 @@ pub struct Holdings {
 
 impl Job {
     /// Entries may be missing anywhere: each is checked as it was when it was new.
-    pub fn recover(
-        spec: JobSpec,
-        queue: String,
-        journal: Vec<Entry>,
-        cluster: &mut Cluster,
-    ) -> Self {
+    pub fn recover(spec: JobSpec, queue: String, journal: Journal, cluster: &mut Cluster) -> Self {
         let mut job = Self::new(spec, queue, cluster);
         let effects_before = cluster.effects.len();
         let mut ending = None;
@@ -63,9 +58,13 @@ impl Job {
         }
         job.generation += 1;
         job.journal(Entry::Recovered { generation: job.generation }, cluster);
-        cluster.set_timer(RECOVERY_GRACE_MS, Timer::Recovery(job.id()));
+        cluster.set_timer(1, Timer::Recovered(job.id()));
         log::info!("{} is recovered, and waits for {} trackers", job.id(), job.awaited.len());
         job
+    }
+
+    pub fn start_awaiting_trackers(&mut self, cluster: &mut Cluster) {
+        cluster.set_timer(RECOVERY_GRACE_MS, Timer::Recovery(self.id()));
     }
 
     pub fn stop_awaiting_trackers(&mut self, cluster: &mut Cluster) {
@@ -120,7 +119,7 @@ impl Job {
             && uses_slot(task)
             && self.tasks.has(task)
             && self.tasks.status(task) != Status::Done
-            && !self.tasks[task].failures.contains(&number)
+            && !self.tasks[task].troubles().failures.contains(&number)
             && self.tasks[task].winner.as_ref().is_none_or(|winner| winner.number != number)
     }
 

@@ -1,7 +1,6 @@
 //! A job as its client sees it.
 
-use std::collections::BTreeMap;
-
+use itertools::Itertools;
 use millrun::model::{TaskKind, settings};
 use millrun_protocol::report::{JobReport, JobState, JobSummary, TaskCounts};
 
@@ -49,18 +48,19 @@ impl Job {
 
     fn counts(&self, kind: TaskKind) -> TaskCounts {
         let stage = &self.tasks[kind];
-        let mut furthest = BTreeMap::new();
-        for (id, attempt) in self.running.iter().filter(|(id, _)| id.task.kind == kind) {
-            let fraction: &mut f32 = furthest.entry(id.task).or_default();
-            *fraction = fraction.max(attempt.progress.fraction);
+        let attempts = self.running.iter().filter(|(id, _)| id.task.kind == kind);
+        let (mut running, mut under_way) = (0, 0.0);
+        for (_, of_task) in &attempts.chunk_by(|(id, _)| id.task.index) {
+            running += 1;
+            under_way += of_task.map(|(_, it)| it.progress.fraction).fold(0.0, f32::max);
         }
         // Map output that is lost once no reduce needs it is not made again.
         let is_moot = matches!(self.ending, Some(Ending::Commit(_)));
         let done = if is_moot { stage.total() } else { stage.done };
-        let work = done as f32 + furthest.values().sum::<f32>();
+        let work = done as f32 + under_way;
         TaskCounts {
             total: stage.total(),
-            running: furthest.len() as u32,
+            running,
             done,
             given_up: stage.given_up,
             progress: if stage.total() == 0 { 1.0 } else { work / stage.total() as f32 },

@@ -33,7 +33,9 @@ impl Tally {
     }
 
     pub fn add_share(&mut self, counters: &Counters) -> Share {
-        Share(counters.iter().map(|(name, amount)| (self.add(name, amount), amount)).collect())
+        let mut share = Vec::with_capacity(counters.0.values().map(BTreeMap::len).sum());
+        share.extend(counters.iter().map(|(name, amount)| (self.add(name, amount), amount)));
+        Share(share.into())
     }
 
     pub fn take_back(&mut self, share: &Share) {

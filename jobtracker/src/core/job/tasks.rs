@@ -24,13 +24,33 @@ pub struct Task {
     pub winner: Option<Box<Winner>>,
     /// It failed for good, and the job goes on without it.
     pub is_given_up: bool,
+    /// How many of its attempts are running.
+    pub running: u16,
     /// Under this master.
     pub launches: u32,
+    /// Apart, since few tasks have any.
+    troubles: Option<Box<Troubles>>,
+}
+
+#[derive(Default)]
+pub struct Troubles {
     /// The numbers of the attempts that failed.
     pub failures: Vec<u32>,
     pub failed_on: Vec<TrackerId>,
     /// How often reduces could not get this map's output from a tracker that was there.
     pub times_unfetchable: u32,
+}
+
+impl Task {
+    pub fn troubles(&self) -> &Troubles {
+        static NONE: Troubles =
+            Troubles { failures: Vec::new(), failed_on: Vec::new(), times_unfetchable: 0 };
+        self.troubles.as_deref().unwrap_or(&NONE)
+    }
+
+    pub fn troubles_mut(&mut self) -> &mut Troubles {
+        self.troubles.get_or_insert_default()
+    }
 }
 
 pub struct Winner {
@@ -50,6 +70,8 @@ pub struct Stage {
     pub pending: BTreeSet<u32>,
     pub done: u32,
     pub given_up: u32,
+    /// Whether any attempt has won with files for the output.
+    pub has_files: bool,
     /// Of the attempts that won, to foresee how long another would take.
     pub timed_ms: u64,
     pub timed_size: u64,
@@ -62,6 +84,11 @@ impl Stage {
 
     pub fn is_done(&self) -> bool {
         self.done == self.total()
+    }
+
+    /// Quicker than a look in [`Self::pending`].
+    pub fn is_pending(&self, index: u32) -> bool {
+        self.tasks[index as usize].status == Status::Pending
     }
 
     pub fn is_untouched(&self) -> bool {
@@ -98,10 +125,11 @@ impl Tasks {
         let stage = &mut self[id.kind];
         stage.done =
             stage.done + u32::from(status == Status::Done) - u32::from(before == Status::Done);
-        match status {
-            Status::Pending => stage.pending.insert(id.index),
-            _ => stage.pending.remove(&id.index),
-        };
+        match (before, status) {
+            (_, Status::Pending) => drop(stage.pending.insert(id.index)),
+            (Status::Pending, _) => drop(stage.pending.remove(&id.index)),
+            _ => {}
+        }
         before != status
     }
 }

@@ -6,6 +6,7 @@ mod tracker;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::Index;
 
+use fnv::FnvHashMap;
 use millrun_protocol::command::Duty;
 use millrun_protocol::heartbeat::{Action, BeatReply, Condition, TrackerId, TrackerInfo};
 use millrun_protocol::report::{TrackerState, TrackerStatus};
@@ -21,7 +22,8 @@ const SHUNS_TO_BLACKLIST: u32 = 4;
 
 #[derive(Default)]
 pub struct Trackers {
-    all: BTreeMap<TrackerId, Tracker>,
+    /// A fixed hash keeps their order the same from run to run.
+    all: FnvHashMap<TrackerId, Tracker>,
     /// Connected, healthy and at work.
     usable: BTreeSet<TrackerId>,
     /// The usable ones' slots and memory, and the largest task that each takes.
@@ -33,6 +35,7 @@ pub struct Trackers {
     lost: BTreeMap<String, TrackerStatus>,
     by_name: BTreeMap<String, BTreeSet<TrackerId>>,
     by_rack: BTreeMap<String, BTreeSet<TrackerId>>,
+    roster_version: u64,
     blacklisted: BTreeSet<TrackerId>,
     /// Those with a free slot, longest waiting first. Others linger until they reach the front.
     line: VecDeque<TrackerId>,
@@ -64,6 +67,7 @@ impl Trackers {
                 self.by_name.entry(info.name.clone()).or_default().insert(id);
                 self.by_rack.entry(info.rack.clone()).or_default().insert(id);
             }
+            self.roster_version += 1;
             self.lost.remove(&info.name);
             let duty = self.duties.get(&info.name).copied().unwrap_or_default();
             Tracker::new(info, duty)
@@ -138,6 +142,7 @@ impl Trackers {
                 index.remove(&key);
             }
         }
+        self.roster_version += 1;
         self.blacklisted.remove(&id);
         if !self.by_name.contains_key(&status.name) {
             if self.lost.len() == MAX_LOST {
@@ -170,7 +175,9 @@ impl Trackers {
     pub fn has_free_slot(&self, id: TrackerId) -> bool {
         self.all.get(&id).is_some_and(|it| {
             let is_open = it.is_usable() || it.is_able() && self.usable.is_empty();
-            is_open && it.busy_slots < it.info.slots
+            // A slow disk holds up no more than one further round of tasks.
+            let vacated = it.condition.syncing.min(it.info.slots);
+            is_open && it.busy_slots.saturating_sub(vacated) < it.info.slots
         })
     }
 
@@ -262,6 +269,11 @@ impl Trackers {
 
     pub fn named(&self, name: &str) -> impl Iterator<Item = &Tracker> {
         self.by_name.get(name).into_iter().flatten().map(|id| &self.all[id])
+    }
+
+    /// Changes whenever [`Self::named`] may. Zero until the first tracker comes.
+    pub fn roster_version(&self) -> u64 {
+        self.roster_version
     }
 
     pub fn has_rack(&self, rack: &str) -> bool {

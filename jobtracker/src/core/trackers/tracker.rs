@@ -109,7 +109,7 @@ impl Tracker {
             state,
             note: self.condition.sickness.clone(),
             slots: self.info.slots,
-            busy_slots: self.busy_slots,
+            busy_slots: self.busy_slots.min(self.info.slots),
             memory_mb: self.info.memory_mb,
             reserved_mb: self.reserved_mb,
             last_heard_ms: self.last_heard,

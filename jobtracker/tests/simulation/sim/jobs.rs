@@ -97,8 +97,11 @@ impl Sim {
             shipments: Vec::new(),
             staging_root: None,
         };
-        let spec =
-            JobSpec { brief: brief.into(), user: shape.user.clone(), splits: shape.splits.clone() };
+        let spec = JobSpec {
+            brief: brief.into(),
+            user: shape.user.clone(),
+            splits: shape.splits.iter().cloned().collect(),
+        };
         let job = Job {
             shape,
             spec: spec.clone(),

@@ -66,8 +66,9 @@ impl Sim {
         self.master.core = Some(Core::new(self.now, self.master.epoch, TRACKER_EXPIRY));
         let history = self.master.history.iter().cloned().map(Event::Remember);
         let journals = self.master.journals.iter();
-        let jobs =
-            journals.map(|(id, it)| Event::Recover(self.jobs[id].spec.clone(), it.entries.clone()));
+        let jobs = journals.map(|(id, it)| {
+            Event::Recover(self.jobs[id].spec.clone(), Box::new(it.entries.clone().into_iter()))
+        });
         let rules = [Event::Configure(self.master.rules.clone())];
         for event in rules.into_iter().chain(history).chain(jobs).collect::<Vec<_>>() {
             self.tell_master(event);
@@ -138,7 +139,7 @@ impl Sim {
                 self.check_end(&report);
                 self.job(report.job.id).end = Some(report.clone());
             }
-            Effect::Record(_) | Effect::Log(_) => {}
+            Effect::Record(_) | Effect::Log(_) | Effect::Discard(_) => {}
             Effect::Reply { tracker, beat, reply } => {
                 self.check_reply(&reply);
                 self.answer(tracker, beat, reply);
