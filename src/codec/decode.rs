@@ -28,30 +28,59 @@ struct Gauged<R> {
     gauge: Rc<Gauge>,
 }
 
+/// The libraries' state, for one decoder after another to use.
+#[derive(Default)]
+pub(super) struct Contexts {
+    #[cfg(feature = "gzip")]
+    zlib: Option<flate2::Decompress>,
+    #[cfg(feature = "zstd")]
+    zstd: Option<zstd::zstd_safe::DCtx<'static>>,
+}
+
 impl<'a> Decoder<'a> {
-    pub fn new(codec: Codec, mut source: impl BufRead + 'a) -> io::Result<Self> {
+    pub fn new(codec: Codec, source: impl BufRead + 'a) -> io::Result<Self> {
+        Self::reusing(None, codec, source)
+    }
+
+    pub(super) fn reusing(
+        contexts: Option<&'a mut Contexts>,
+        codec: Codec,
+        mut source: impl BufRead + 'a,
+    ) -> io::Result<Self> {
         let codec = codec.variant(source.fill_buf()?)?;
         let gauge = Rc::new(Gauge::default());
-        let decoded = open(codec, Gauged { source, gauge: gauge.clone() })?;
+        let decoded = open(codec, contexts, Gauged { source, gauge: gauge.clone() })?;
         Ok(Self { codec, decoded, gauge })
     }
 }
 
+#[allow(unused_variables, reason = "in a build without codecs")]
 fn open<'a>(
     codec: Codec,
-    #[allow(unused_variables, reason = "in a build without codecs")] source: impl BufRead + 'a,
+    contexts: Option<&'a mut Contexts>,
+    source: impl BufRead + 'a,
 ) -> io::Result<Box<dyn Read + 'a>> {
     match codec {
         #[cfg(feature = "gzip")]
         Codec::Gzip => Ok(Box::new(flate2::bufread::MultiGzDecoder::new(source))),
         #[cfg(feature = "gzip")]
         Codec::Deflate => {
-            Ok(Box::new(ZlibStreams { source, state: flate2::Decompress::new(true), ended: false }))
+            let fresh = || flate2::Decompress::new(true);
+            Ok(match contexts.map(|it| it.zlib.get_or_insert_with(fresh)) {
+                Some(state) => {
+                    state.reset(true);
+                    Box::new(ZlibStreams { source, state, ended: false })
+                }
+                None => Box::new(ZlibStreams { source, state: fresh(), ended: false }),
+            })
         }
         #[cfg(feature = "bzip2")]
         Codec::Bzip2 => Ok(Box::new(bzip2::bufread::MultiBzDecoder::new(source))),
         #[cfg(feature = "zstd")]
-        Codec::Zstd => Ok(Box::new(zstd::Decoder::with_buffer(source)?)),
+        Codec::Zstd => Ok(Box::new(match contexts {
+            Some(it) => zstd::Decoder::with_context(source, it.zstd.get_or_insert_default()),
+            None => zstd::Decoder::with_buffer(source)?,
+        })),
         #[cfg(feature = "snappy")]
         Codec::Snappy => Ok(Box::new(BlockDecoder::new(source, Chunks::Snappy))),
         #[cfg(feature = "snappy")]
@@ -124,28 +153,29 @@ impl<R: BufRead> Read for Gauged<R> {
 
 /// flate2's own reader stops after the first stream.
 #[cfg(feature = "gzip")]
-struct ZlibStreams<R> {
+struct ZlibStreams<R, S> {
     source: R,
-    state: flate2::Decompress,
+    state: S,
     ended: bool,
 }
 
 #[cfg(feature = "gzip")]
-impl<R: BufRead> Read for ZlibStreams<R> {
+impl<R: BufRead, S: std::borrow::BorrowMut<flate2::Decompress>> Read for ZlibStreams<R, S> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let state = self.state.borrow_mut();
         loop {
             let input = self.source.fill_buf()?;
             let exhausted = input.is_empty();
             if self.ended && exhausted {
                 return Ok(0);
             } else if self.ended {
-                self.state.reset(true);
+                state.reset(true);
             }
-            let (read, written) = (self.state.total_in(), self.state.total_out());
-            let status = self.state.decompress(input, buffer, flate2::FlushDecompress::None);
-            self.source.consume((self.state.total_in() - read) as usize);
+            let (read, written) = (state.total_in(), state.total_out());
+            let status = state.decompress(input, buffer, flate2::FlushDecompress::None);
+            self.source.consume((state.total_in() - read) as usize);
             self.ended = status? == flate2::Status::StreamEnd;
-            match (self.state.total_out() - written) as usize {
+            match (state.total_out() - written) as usize {
                 0 if exhausted && !self.ended => return Err(io::ErrorKind::UnexpectedEof.into()),
                 0 => {}
                 len => return Ok(len),

@@ -13,7 +13,7 @@ use crate::model::{Settings, settings};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Compression {
     codec: Codec,
-    level: u32,
+    pub(super) level: u32,
 }
 
 /// A stream that is whole only once it has been finished.

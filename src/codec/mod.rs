@@ -7,6 +7,7 @@ mod decode;
 mod encode;
 #[cfg(any(feature = "lz4", feature = "snappy"))]
 mod hadoop_blocks;
+mod pieces;
 
 use std::path::Path;
 use std::str::FromStr;
@@ -16,6 +17,7 @@ use std::{fmt, io};
 pub(crate) use bzip2_blocks::Bzip2Blocks;
 pub use decode::Decoder;
 pub use encode::{Compression, Encoder};
+pub(crate) use pieces::{Packer, Unpacker};
 
 /// A compression format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -60,7 +60,11 @@ impl Range {
 
 /// Reads from a range's start to the end of its file, and reports the task's progress.
 pub struct FileReader<'a> {
-    file: Box<dyn Read + Send>,
+    pub(super) file: Box<dyn Read + Send>,
+    pub(super) progress: Progress<'a>,
+}
+
+pub(super) struct Progress<'a> {
     position: u64,
     range: &'a Range,
     task: &'a Task,
@@ -81,13 +85,20 @@ impl<'a> FileReader<'a> {
         let file =
             task.glances.take(input, position).map_or_else(|| input.open(position..end), Ok)?;
         let bytes_read = task.counter(counters::BYTES_READ.0, counters::BYTES_READ.1);
-        Ok(Self { file, position, range, task, bytes_read })
+        Ok(Self { file, progress: Progress { position, range, task, bytes_read } })
     }
 }
 
 impl Read for FileReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let len = self.file.read(buffer)?;
+        self.progress.advance(len).map(|()| len)
+    }
+}
+
+impl Progress<'_> {
+    /// Notes that `len` more bytes of the file have been read.
+    pub(super) fn advance(&mut self, len: usize) -> io::Result<()> {
         let from = self.position.max(self.range.start);
         self.position += len as u64;
         if len > 0 && self.range.file.as_ref().is_some_and(|file| self.position > file.len) {
@@ -98,6 +109,6 @@ impl Read for FileReader<'_> {
         let own = self.position.min(self.range.end()).saturating_sub(from);
         self.task.advance(own);
         self.bytes_read.add(own as i64);
-        Ok(len)
+        Ok(())
     }
 }

@@ -1,5 +1,6 @@
 //! Input formats: how files become splits, and splits become records.
 
+mod ahead;
 mod binary;
 mod delimited;
 mod file;

@@ -5,6 +5,7 @@ use std::io::{self, BufReader, Read};
 
 use anyhow::Result;
 
+use super::ahead::{COMPRESSED_READ_BYTES, DecodedAhead};
 use super::file::HEAD_BYTES;
 use super::{FileReader, InputFile, LineReader, Range};
 use crate::Task;
@@ -15,7 +16,8 @@ use crate::model::settings::CHECK_TEXT;
 use crate::scanner::{Corrupt, Scanner};
 use crate::sequence;
 
-const COMPRESSED_READ_BYTES: usize = 64 << 10;
+/// A compressed file of this size holds more than most splits. Unit tests reach it with less.
+const LARGE_FILE_BYTES: u64 = if cfg!(test) { 1 << 10 } else { 16 << 20 };
 
 /// Reads on to the end of the file, since a range's last record may end anywhere.
 pub struct Stream<'a> {
@@ -31,6 +33,7 @@ pub struct Stream<'a> {
 enum Source<'a> {
     Plain(FileReader<'a>),
     Whole(Decoder<'a>),
+    Ahead(DecodedAhead<'a>),
     #[cfg(feature = "bzip2")]
     Blocks(Box<Bzip2Blocks<FileReader<'a>>>),
 }
@@ -84,6 +87,9 @@ impl<'a> Stream<'a> {
                 let owned = blocks.owned();
                 (Source::Blocks(blocks.into()), owned)
             }
+            Some(codec) if file.len >= LARGE_FILE_BYTES && !task.is_glancing => {
+                (Source::Ahead(DecodedAhead::new(codec, reader)?), 0..u64::MAX)
+            }
             Some(codec) => {
                 let reader = BufReader::with_capacity(COMPRESSED_READ_BYTES, reader);
                 (Source::Whole(Decoder::new(codec, reader)?), 0..u64::MAX)
@@ -103,6 +109,7 @@ impl Read for Stream<'_> {
         match &mut self.source {
             Source::Plain(file) => file.read(buffer),
             Source::Whole(decoder) => decoder.read(buffer),
+            Source::Ahead(decoded) => decoded.read(buffer),
             #[cfg(feature = "bzip2")]
             Source::Blocks(blocks) => blocks.read(buffer).inspect(|_| self.owned = blocks.owned()),
         }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow};
 use memchr::memmem::Finder;
 
 use super::{SIGNATURE, SYNC_ESCAPE, SyncMarker};
-use crate::codec::{Codec, Decoder};
+use crate::codec::{Codec, Unpacker};
 use crate::scanner::{Corrupt, MAX_RECORD_BYTES, Scanner, too_long};
 use crate::writable::{Class, Writable, vint};
 
@@ -96,19 +96,20 @@ impl<R: Read> SequenceReader<R> {
         mut each: impl FnMut(&[u8], &[u8]) -> Result<()>,
     ) -> Result<()> {
         let (mut keys, mut values) = (Column::default(), Column::default());
+        let mut unpacker = Unpacker::default();
         while self.reach_item()? {
             match self.header.codec {
                 Some(codec) if self.header.has_blocks => {
                     let count = self.input.vint()?;
                     for column in [&mut keys, &mut values] {
-                        decompress(codec, self.input.blob()?, &mut column.lengths)?;
-                        decompress(codec, self.input.blob()?, &mut column.items)?;
+                        decompress(&mut unpacker, codec, self.input.blob()?, &mut column.lengths)?;
+                        decompress(&mut unpacker, codec, self.input.blob()?, &mut column.items)?;
                     }
                     read_block(count, &keys, &values, &mut each)?;
                 }
                 Some(codec) => {
                     let (key, value) = self.input.record()?;
-                    decompress(codec, value, &mut values.items)?;
+                    decompress(&mut unpacker, codec, value, &mut values.items)?;
                     each(key, &values.items)?;
                 }
                 None => {
@@ -163,9 +164,13 @@ fn read_block(
     Ok(())
 }
 
-fn decompress(codec: Codec, compressed: &[u8], plain: &mut Vec<u8>) -> io::Result<()> {
-    plain.clear();
-    Decoder::new(codec, compressed)?.take(MAX_RECORD_BYTES as u64 + 1).read_to_end(plain)?;
+fn decompress(
+    unpacker: &mut Unpacker,
+    codec: Codec,
+    compressed: &[u8],
+    plain: &mut Vec<u8>,
+) -> io::Result<()> {
+    unpacker.unpack(codec, compressed, MAX_RECORD_BYTES + 1, plain)?;
     if plain.len() > MAX_RECORD_BYTES {
         let limit = MAX_RECORD_BYTES >> 20;
         return Err(Corrupt::error(format_args!("it expands beyond the limit of {limit} MiB")));

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::{SIGNATURE, SYNC_ESCAPE, SYNC_INTERVAL, SyncMarker};
-use crate::codec::Compression;
+use crate::codec::{Compression, Packer};
 use crate::model::{Settings, settings};
 use crate::scanner::MAX_RECORD_BYTES;
 use crate::types::Buffer;
@@ -68,6 +68,8 @@ pub struct SequenceWriter<W> {
     /// The records since the last sync marker, as they will stand in the file.
     stretch: Buffer,
     block: Block,
+    /// Made when it is first needed.
+    packer: Option<Packer>,
 }
 
 /// Records that wait to be compressed, in the file's four columns.
@@ -83,7 +85,8 @@ struct Block {
 impl<W: Write> SequenceWriter<W> {
     pub fn new(sink: W, mut options: SequenceOptions) -> Self {
         options.block_bytes = options.compression.and(options.block_bytes);
-        Self { sink, options, sync: None, stretch: Buffer::default(), block: Block::default() }
+        let (stretch, block) = Default::default();
+        Self { sink, options, sync: None, stretch, block, packer: None }
     }
 
     pub fn write(&mut self, key: Writable, value: Writable) -> Result<()> {
@@ -127,7 +130,9 @@ impl<W: Write> SequenceWriter<W> {
         self.stretch.put_array((self.block.keys.len() as u32).to_be_bytes());
         self.stretch.put(&self.block.keys);
         match self.options.compression {
-            Some(compression) => compression.compress(&self.block.values, &mut self.stretch)?,
+            Some(compression) => {
+                self.stretch.put(packer(&mut self.packer, compression)?.pack(&self.block.values)?)
+            }
             None => self.stretch.put(&self.block.values),
         }
         let len = (self.stretch.len() - at - 8) as u32;
@@ -138,11 +143,9 @@ impl<W: Write> SequenceWriter<W> {
 
     fn frame_block(&mut self, compression: Compression) -> Result<()> {
         vint::put(self.block.records, &mut self.stretch);
-        let mut compressed = Vec::new();
+        let packer = packer(&mut self.packer, compression)?;
         for column in self.block.columns() {
-            compressed.clear();
-            compression.compress(column, &mut compressed)?;
-            Writable::Text(&compressed).serialize(&mut self.stretch);
+            Writable::Text(packer.pack(column)?).serialize(&mut self.stretch);
         }
         self.block.clear();
         Ok(())
@@ -186,6 +189,13 @@ impl<W: Write> SequenceWriter<W> {
         self.sink.write_all(&header)?;
         Ok(*self.sync.insert(sync))
     }
+}
+
+fn packer(kept: &mut Option<Packer>, compression: Compression) -> Result<&mut Packer> {
+    Ok(match kept {
+        Some(packer) => packer,
+        none => none.insert(Packer::new(compression)?),
+    })
 }
 
 impl Block {

@@ -51,6 +51,23 @@ fn a_file_cut_short_anywhere_is_refused() {
 }
 
 #[test]
+fn a_file_that_is_decoded_ahead_is_counted_once_and_refused_if_cut_short() {
+    let text = joined(&numbered_lines(5_000));
+    for codec in built_codecs() {
+        let packed = compress(codec, &text);
+        let whole = named(codec, &packed);
+        assert!(joined(&whole.lines(&[]).unwrap()) == text, "{codec}");
+        let counted = whole.task.progress().counters.get(crate::model::counters::BYTES_READ);
+        assert_eq!(counted, packed.len() as i64, "{codec}");
+
+        for len in [packed.len() / 2, packed.len() - 1] {
+            let input = named(codec, &packed[..len]);
+            input.refusal(input.lines(&[]));
+        }
+    }
+}
+
+#[test]
 fn a_flipped_bit_never_alters_records_under_a_checksum() {
     let lines = numbered_lines(30);
     for codec in built_codecs() {
