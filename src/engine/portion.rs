@@ -31,8 +31,9 @@ pub fn read_records<F: InputFormat>(
     mut each: impl FnMut(F::Record<'_>) -> Result<()>,
 ) -> Result<()> {
     for (index, portion) in portions.iter().enumerate() {
-        if task.is_glancing && index % Glances::AT_ONCE == 0 {
-            task.glances.open(portions[index..].iter().take(Glances::AT_ONCE).map(|it| &it.range));
+        if index % Glances::AT_ONCE == 0 {
+            let next = portions[index..].iter().take(Glances::AT_ONCE);
+            task.glances.open(next.map(|it| &it.range), task.is_glancing);
         }
         feed_mapper(format, &portion.range, portion.max_records, task, &mut each)?;
     }

@@ -1,11 +1,16 @@
-//! Opens the places that a sample will read several at a time, since a server takes long to start.
+//! Opens the places that a sample will read, or a split's small files, several at a time, since a
+//! server takes long to start.
 
+use std::convert::Infallible;
 use std::io::Read;
 use std::sync::Mutex;
-use std::thread;
 
 use crate::model::{InputFile, Location, Range};
+use crate::store::ask_all;
 use crate::task::lock;
+
+/// Each is fetched ahead, and waits in memory for its turn.
+const SMALL_FILE_BYTES: u64 = 2 << 20;
 
 type Opened = (Location, u64, Box<dyn Read + Send>);
 
@@ -17,17 +22,17 @@ impl Glances {
     pub const AT_ONCE: usize = 16;
 
     /// Replaces those opened before. One that fails is left for its reader to open and report.
-    pub fn open<'a>(&self, ranges: impl Iterator<Item = &'a Range>) {
-        let places = ranges.filter_map(|range| Some((range.file.as_ref()?, range.start)));
-        let open = |file: &InputFile, start| {
-            Some((file.location.clone(), start, file.open(start..start).ok()?))
-        };
-        *lock(&self.0) = thread::scope(|scope| {
-            let opening: Vec<_> = (places.filter(|(file, _)| !file.location.is_local()))
-                .map(|(file, start)| scope.spawn(move || open(file, start)))
-                .collect();
-            opening.into_iter().filter_map(|thread| thread.join().ok()?).collect()
+    pub fn open<'a>(&self, ranges: impl Iterator<Item = &'a Range>, is_glancing: bool) {
+        let is_brief = |range: &&Range| is_glancing || range.len <= SMALL_FILE_BYTES;
+        let places = ranges.filter(is_brief).filter_map(|range| {
+            let file = range.file.as_ref().filter(|file| !file.location.is_local())?;
+            Some((file, range.start..if is_glancing { range.start } else { range.end() }))
         });
+        let Ok(opened) = ask_all(&Vec::from_iter(places), |(file, expected)| {
+            let reader = file.open(expected.clone()).ok();
+            Ok::<_, Infallible>(reader.map(|it| (file.location.clone(), expected.start, it)))
+        });
+        *lock(&self.0) = opened.into_iter().flatten().collect();
     }
 
     pub fn take(&self, file: &InputFile, position: u64) -> Option<Box<dyn Read + Send>> {

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::model::settings::{IGNORE_SUBDIRS, RECURSIVE_INPUT};
 use crate::model::{InputFile, Location, Settings};
-use crate::store::{self, Status, glob};
+use crate::store::{self, Status, ask_all, glob};
 
 type Found = (Location, Status);
 
@@ -15,13 +15,10 @@ type Found = (Location, Status);
 pub fn list_files(paths: &[impl AsRef<OsStr>], settings: &Settings) -> Result<Vec<InputFile>> {
     let recursive = settings.flag(RECURSIVE_INPUT)?.unwrap_or(false);
     let ignores_subdirs = !recursive && settings.flag(IGNORE_SUBDIRS)?.unwrap_or(false);
-    let mut lister = Lister { recursive, ignores_subdirs, files: Vec::new() };
-    for text in paths {
-        expand(text.as_ref(), settings)?
-            .into_iter()
-            .try_for_each(|found| lister.add(found, true))?;
-    }
-    Ok(lister.files)
+    let lister = Lister { recursive, ignores_subdirs };
+    let paths = Vec::from_iter(paths.iter().map(AsRef::as_ref));
+    let files = ask_all(&paths, |text| lister.files_among(expand(text, settings)?, true))?;
+    Ok(files.into_iter().flatten().collect())
 }
 
 /// What the text matches, by name, without hidden names that it does not spell out.
@@ -57,31 +54,40 @@ fn is_hidden(location: &Location) -> bool {
 struct Lister {
     recursive: bool,
     ignores_subdirs: bool,
-    files: Vec<InputFile>,
 }
 
 impl Lister {
-    fn add(&mut self, (location, status): Found, is_named: bool) -> Result<()> {
-        ensure!(
-            !status.is_special,
-            "input {location} is not a regular file, or is a link to nothing\n\
-             help: save the data to a file first"
-        );
-        if !status.is_dir {
-            self.files.push(InputFile::new(location, status));
-            return Ok(());
+    /// Lists all the directories at once, and then takes the entries in order.
+    fn files_among(&self, mut entries: Vec<Found>, are_named: bool) -> Result<Vec<InputFile>> {
+        entries.retain(|(_, status)| !(status.is_dir && self.ignores_subdirs && !are_named));
+        for (location, status) in &entries {
+            ensure!(
+                !status.is_special,
+                "input {location} is not a regular file, or is a link to nothing\n\
+                 help: save the data to a file first"
+            );
+            ensure!(
+                !status.is_dir || self.recursive || are_named,
+                "input {location} is a directory inside an input directory\n\
+                 help: to read it too, pass -D {RECURSIVE_INPUT}=true"
+            );
         }
-        if self.ignores_subdirs && !is_named {
-            return Ok(());
+        let dirs = Vec::from_iter(entries.iter().filter(|(_, status)| status.is_dir));
+        let mut contents = ask_all(&dirs, |(dir, _)| self.files_in(dir))?.into_iter();
+        let mut files = Vec::with_capacity(entries.len());
+        for (location, status) in entries {
+            match status.is_dir {
+                true => files.extend(contents.next().into_iter().flatten()),
+                false => files.push(InputFile::new(location, status)),
+            }
         }
-        ensure!(
-            self.recursive || is_named,
-            "input {location} is a directory inside an input directory\n\
-             help: to read it too, pass -D {RECURSIVE_INPUT}=true"
-        );
-        let entries = glob::sorted_entries(&*store::of(&location), location.path());
-        let entries = entries.with_context(|| format!("cannot list {location}"))?;
-        let inside = entries.into_iter().map(|(name, it)| (location.join(name), it));
-        inside.filter(|(it, _)| !is_hidden(it)).try_for_each(|found| self.add(found, false))
+        Ok(files)
+    }
+
+    fn files_in(&self, dir: &Location) -> Result<Vec<InputFile>> {
+        let entries = glob::sorted_entries(&*store::of(dir), dir.path());
+        let entries = entries.with_context(|| format!("cannot list {dir}"))?;
+        let inside = entries.into_iter().map(|(name, status)| (dir.join(name), status));
+        self.files_among(inside.filter(|(it, _)| !is_hidden(it)).collect(), false)
     }
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use globset::Glob;
 
-use super::{FileSystem, Status};
+use super::{FileSystem, Status, ask_all};
 
 /// `None` if nothing is at `path`.
 pub fn look(system: &dyn FileSystem, path: &Path) -> io::Result<Option<Status>> {
@@ -33,18 +33,21 @@ pub fn matches(system: &dyn FileSystem, pattern: &Path) -> io::Result<Vec<(PathB
     ) else {
         return Ok(literal.map(|status| (pattern.into(), status)).into_iter().collect());
     };
-    let mut found = Vec::new();
-    for (dir, _) in matches(system, parent)?.into_iter().filter(|(_, status)| status.is_dir) {
+    let mut dirs = matches(system, parent)?;
+    dirs.retain(|(_, status)| status.is_dir);
+    let glob = name.to_str().filter(|name| is_glob(name));
+    let matcher = glob.map(|glob| Glob::new(glob).map(|it| it.compile_matcher()));
+    let found = ask_all(&dirs, |(dir, _)| -> io::Result<_> {
         if let Some(status) = look(system, &dir.join(name))? {
-            found.push((dir.join(name), status));
-        } else if let Some(glob) = name.to_str().filter(|name| is_glob(name)) {
-            let matcher = Glob::new(glob).map_err(io::Error::other)?.compile_matcher();
-            let entries = sorted_entries(system, &dir)?.into_iter();
-            let entries = entries.filter(|(name, _)| matcher.is_match(name));
-            found.extend(entries.map(|(name, status)| (dir.join(name), status)));
+            return Ok(vec![(dir.join(name), status)]);
         }
-    }
-    Ok(found)
+        let Some(matcher) = &matcher else { return Ok(Vec::new()) };
+        let matcher = matcher.as_ref().map_err(|cause| io::Error::other(cause.clone()))?;
+        let entries = sorted_entries(system, dir)?.into_iter();
+        let entries = entries.filter(|(name, _)| matcher.is_match(name));
+        Ok(entries.map(|(name, status)| (dir.join(name), status)).collect())
+    })?;
+    Ok(found.into_iter().flatten().collect())
 }
 
 pub fn sorted_entries(system: &dyn FileSystem, dir: &Path) -> io::Result<Vec<(OsString, Status)>> {

@@ -1,50 +1,38 @@
 //! Reads local and mounted file systems.
 
 use std::ffi::OsString;
-use std::fs::{self, File, Metadata};
+use std::fs::{self, DirEntry, File, Metadata};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use super::{FileSystem, Reading, Status, changed};
+use super::{FileSystem, Reading, Status, ask_all, changed};
+
+const ENTRIES_FOR_A_THREAD: usize = 1_000;
 
 /// Changes nothing, and names owners by number.
 pub struct Local;
 
 impl FileSystem for Local {
     fn stat(&self, path: &Path) -> io::Result<Status> {
-        let own = path.symlink_metadata()?;
-        let is_link = own.is_symlink();
-        let metadata = if is_link { path.metadata().unwrap_or(own) } else { own };
-        Ok(Status {
-            is_dir: metadata.is_dir(),
-            is_link,
-            is_special: !metadata.is_dir() && !metadata.is_file(),
-            len: metadata.len(),
-            tag: tag(&metadata),
-            mode: metadata.mode() & 0o1777,
-            owner: metadata.uid().to_string(),
-            group: metadata.gid().to_string(),
-            modified: metadata.modified()?,
-            accessed: metadata.accessed()?,
-            replication: 1,
-            block_bytes: 0,
-        })
+        status(path.symlink_metadata()?, || path.metadata())
     }
 
     fn list(&self, dir: &Path) -> io::Result<Vec<(OsString, Status)>> {
         check_for_loop(dir)?;
-        let mut entries = Vec::new();
-        for entry in fs::read_dir(dir)? {
-            let entry = entry?;
-            match self.stat(&entry.path()) {
-                Ok(status) => entries.push((entry.file_name(), status)),
-                // It has just been removed.
-                Err(cause) if cause.kind() == ErrorKind::NotFound => {}
-                Err(cause) => return Err(cause),
+        let entries = fs::read_dir(dir)?.collect::<io::Result<Vec<_>>>()?;
+        let look = |entry: &DirEntry| match entry.metadata() {
+            // It has just been removed.
+            Err(cause) if cause.kind() == ErrorKind::NotFound => None,
+            own => {
+                let status = own.and_then(|own| status(own, || entry.path().metadata()));
+                Some(status.map(|status| (entry.file_name(), status)))
             }
-        }
-        Ok(entries)
+        };
+        let shares = Vec::from_iter(entries.chunks(ENTRIES_FOR_A_THREAD));
+        let found =
+            ask_all(&shares, |it| it.iter().filter_map(look).collect::<io::Result<Vec<_>>>())?;
+        Ok(found.into_iter().flatten().collect())
     }
 
     fn open(&self, path: &Path, reading: &Reading) -> io::Result<Box<dyn Read + Send>> {
@@ -58,6 +46,25 @@ impl FileSystem for Local {
         reader.check()?;
         Ok(Box::new(reader))
     }
+}
+
+fn status(own: Metadata, follow: impl FnOnce() -> io::Result<Metadata>) -> io::Result<Status> {
+    let is_link = own.is_symlink();
+    let metadata = if is_link { follow().unwrap_or(own) } else { own };
+    Ok(Status {
+        is_dir: metadata.is_dir(),
+        is_link,
+        is_special: !metadata.is_dir() && !metadata.is_file(),
+        len: metadata.len(),
+        tag: tag(&metadata),
+        mode: metadata.mode() & 0o1777,
+        owner: metadata.uid().to_string(),
+        group: metadata.gid().to_string(),
+        modified: metadata.modified()?,
+        accessed: metadata.accessed()?,
+        replication: 1,
+        block_bytes: 0,
+    })
 }
 
 /// The same on every machine that mounts the file, and not on one that has a copy of it.

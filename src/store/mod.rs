@@ -3,6 +3,7 @@
 //! A job's program reads its own machine's files directly. All else it asks of the Millrun process
 //! that started it, through a [`Proxy`]: so it links no network code and holds no credentials.
 
+mod concurrent;
 pub mod glob;
 mod local;
 mod proxy;
@@ -14,6 +15,7 @@ use std::io;
 use std::os::unix::net::{SocketAddr, UnixStream};
 use std::sync::{Arc, Mutex, OnceLock};
 
+pub use self::concurrent::ask_all;
 pub use self::local::Local;
 pub use self::proxy::Proxy;
 pub use self::system::{

@@ -20,6 +20,7 @@ pub fn run(sandbox: &Sandbox, there: &str) {
     sandbox.write_documents("in", 3, 30_000);
     suite.files_are_copied_listed_moved_and_removed();
     suite.jobs_write_the_bytes_that_they_do_on_a_local_disk();
+    suite.small_files_in_many_folders_are_read_in_order();
     suite.bundles_cache_files_and_tasks_use_it();
     suite.failures_leave_nothing();
     suite.script("fs -rm -r $THERE; ! fs -test -e $THERE");
@@ -104,6 +105,21 @@ impl Suite<'_> {
         cluster.assert_idle();
         drop(cluster);
         self.sandbox.shell("rm master/address");
+    }
+
+    fn small_files_in_many_folders_are_read_in_order(&self) {
+        let names = (10..50).flat_map(|day| ["a", "b/c"].map(|name| format!("{day}/{name}")));
+        // The index lists a word's documents in input order.
+        for name in names {
+            self.sandbox.write(format!("days/{name}"), format!("{name} word\n"));
+        }
+        self.script("fs -put days $THERE");
+        let job = "submit JOBS index -D mapreduce.input.fileinputformat.input.dir.recursive=true";
+        for (input, output) in [("days", "by-tree"), ("days/*/*", "by-glob")] {
+            self.sandbox.run(&self.line(&format!("{job} THERE/{input} HERE/{output}"))).succeeded();
+            let found = self.script(&format!("grep -o '[0-9][0-9]/[a-c/]*' {output}/part-00000"));
+            assert_eq!(found, self.script("cd days; find * -type f | LC_ALL=C sort"));
+        }
     }
 
     fn bundles_cache_files_and_tasks_use_it(&self) {
