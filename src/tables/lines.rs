@@ -115,7 +115,10 @@ impl TableLines {
 
     fn put_json(&self, row: JsonRow, line: &mut Line) -> Result<()> {
         self.columns.iter().enumerate().try_for_each(|(nth, name)| {
-            line.put(name, &Datum::from_json(row.json(nth).unwrap_or("null")).map_err(malformed)?)
+            line.put(
+                name,
+                &Datum::from_checked_json(row.json(nth).unwrap_or("null")).map_err(malformed)?,
+            )
         })
     }
 }

@@ -288,32 +288,51 @@ impl<'t> TableWriter<'t> {
     }
 
     fn put_cells(&mut self, key: &[u8], value: &[u8]) -> Result<()> {
-        let is_json_lines = matches!(self.file, File::JsonLines(_));
-        let mut cells: Vec<_> = key.split(|&byte| byte == b'\t').collect();
+        let width = self.width();
+        let mut cells = Vec::with_capacity(width.unwrap_or(8));
+        cut_at_tabs(key, &mut cells);
         // A line without a tab and one that ends in its first both come with an empty value.
-        if !value.is_empty() || self.width() == Some(cells.len() + 1) {
-            cells.extend(value.split(|&byte| byte == b'\t'));
+        if !value.is_empty() || width == Some(cells.len() + 1) {
+            cut_at_tabs(value, &mut cells);
         }
-        if let File::Csv(_, rows) = &mut self.file {
-            let cells = cells.iter().map(|cell| Some(cell).filter(|cell| !cell.is_empty()));
-            return rows.put_cells(cells, &mut self.text);
-        }
-        let Some(columns) = self.columns.clone() else {
-            bail!(
-                "it is not JSON\nhelp: to make objects of such cells, pass -D {OUTPUT_COLUMNS}=A,B"
-            )
+        let as_text = || {
+            let mut texts = Vec::with_capacity(cells.len());
+            for cell in &cells {
+                texts.push(Datum::Text(str::from_utf8(cell).context("it is not UTF-8")?.into()));
+            }
+            anyhow::Ok(Datum::List(texts))
         };
-        let cells = cells.iter().map(|cell| Ok(Datum::Text(str::from_utf8(cell)?.into())));
-        let row = Datum::List(cells.collect::<Result<_>>().context("it is not UTF-8")?);
-        self.put_record(&if is_json_lines { as_object(&row, &columns)? } else { row.clone() })
+        match (&mut self.file, &self.columns) {
+            (File::Csv(_, rows), _) => {
+                let cells = cells.iter().map(|cell| Some(cell).filter(|cell| !cell.is_empty()));
+                rows.put_cells(cells, &mut self.text)
+            }
+            (File::JsonLines(_), Some(columns)) => {
+                put_as_object(&as_text()?, columns, &mut self.text)
+            }
+            (File::JsonLines(_), None) => bail!(
+                "it is not JSON\nhelp: to make objects of such cells, pass -D {OUTPUT_COLUMNS}=A,B"
+            ),
+            #[cfg(feature = "parquet")]
+            (File::Parquet(file), _) => file.put(&as_text()?),
+        }
     }
 }
 
-/// Names the cells of `row`, and gives those that are no strings their columns' types.
-fn as_object<'a>(row: &'a Datum, columns: &'a Columns) -> Result<Datum<'a>> {
+fn cut_at_tabs<'a>(text: &'a [u8], cells: &mut Vec<&'a [u8]>) {
+    let mut start = 0;
+    for tab in crate::positions(b'\t', text) {
+        cells.push(&text[std::mem::replace(&mut start, tab + 1)..tab]);
+    }
+    cells.push(&text[start..]);
+}
+
+/// Names the cells of `row`, and gives those that are no strings their columns' types. A fault leaves
+/// half a line in `out`, but also ends the part.
+fn put_as_object(row: &Datum, columns: &Columns, out: &mut Vec<u8>) -> Result<()> {
     use Scalar::*;
     let cells = row.in_columns(&columns.names)?.into_iter().zip(&columns.kinds);
-    let fields = columns.names.iter().zip(cells).map(|(name, (cell, kind))| {
+    for (index, (name, (cell, kind))) in columns.names.iter().zip(cells).enumerate() {
         let Datum::Text(text) = cell else { bail!("a cell is not text") };
         let json = || Datum::from_json(text).ok();
         let value = match kind {
@@ -322,13 +341,22 @@ fn as_object<'a>(row: &'a Datum, columns: &'a Columns) -> Result<Datum<'a>> {
             Kind::Scalar(Date | Timestamp | Datetime | Binary) => Some(cell.clone()),
             Kind::Scalar(Bool) => parse_flag(text.as_bytes()).map(Datum::Bool),
             Kind::Scalar(Int32 | Int64 | Uint64) => {
-                text.trim().parse::<i128>().ok().map(|it| Datum::Number(it.to_string().into()))
+                text.trim().parse::<i128>().ok().map(|number| {
+                    let wide = |_| Datum::Number(number.to_string().into());
+                    number.try_into().map_or_else(wide, Datum::Int)
+                })
             }
             Kind::Scalar(_) => json().filter(|it| matches!(it, Datum::Number(_))),
             _ => json(),
         };
-        let unfit = || format!("column {name:?}: {} is no {kind}", excerpt(text.as_bytes()));
-        Ok((Datum::Text(name.into()), value.with_context(unfit)?))
-    });
-    fields.collect::<Result<_>>().map(Datum::Object)
+        let Some(value) = value else {
+            bail!("column {name:?}: {} is no {kind}", excerpt(text.as_bytes()))
+        };
+        out.push(if index == 0 { b'{' } else { b',' });
+        Datum::Text(name.into()).put_json(out);
+        out.push(b':');
+        value.put_json(out);
+    }
+    out.extend_from_slice(b"}\n");
+    Ok(())
 }

@@ -86,13 +86,15 @@ impl CsvRows {
     fn put_line(&self, cells: impl Iterator<Item = Option<impl AsRef<[u8]>>>, out: &mut Vec<u8>) {
         let (start, separator) = (out.len(), self.style.separator);
         // Any likely separator is quoted, so that a reader can tell which is the real one.
-        let is_special = |byte: &u8| {
-            [separator, QUOTE, b'\n', b'\r'].contains(byte) || SEPARATORS.contains(byte)
+        let is_special = |byte: u8| {
+            let marks = [[separator, QUOTE, b'\n', b'\r'], SEPARATORS];
+            marks.as_flattened().iter().fold(false, |found, &mark| found | (mark == byte))
         };
         for (index, cell) in cells.enumerate() {
             out.extend((index > 0).then_some(separator));
             if let Some(cell) = cell.as_ref().map(AsRef::as_ref) {
-                let in_quotes = matches!(cell, [] | [b' ', ..]) || cell.iter().any(is_special);
+                let in_quotes = matches!(cell, [] | [b' ', ..])
+                    || cell.iter().fold(false, |found, &byte| found | is_special(byte));
                 put_cell(cell, in_quotes, out);
             }
         }

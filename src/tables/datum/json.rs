@@ -22,6 +22,11 @@ impl<'a> Datum<'a> {
         }
     }
 
+    /// For one value that a parser has cut out already.
+    pub fn from_checked_json(json: &'a str) -> Result<Self, Error> {
+        Self::from_valid(json, 0)
+    }
+
     fn from_valid(json: &'a str, depth: usize) -> Result<Self, Error> {
         let inner = |json: &'a RawValue| Self::from_valid(json.get(), depth + 1);
         Ok(match json.as_bytes()[0] {
@@ -29,7 +34,9 @@ impl<'a> Datum<'a> {
             b'n' => Self::Null,
             b't' => Self::Bool(true),
             b'f' => Self::Bool(false),
-            b'"' if json.contains('\\') => Self::Text(Cow::Owned(serde_json::from_str(json)?)),
+            b'"' if memchr::memchr(b'\\', json.as_bytes()).is_some() => {
+                Self::Text(Cow::Owned(serde_json::from_str(json)?))
+            }
             b'"' => Self::Text(json[1..json.len() - 1].into()),
             b'[' => {
                 let items: Vec<&RawValue> = serde_json::from_str(json)?;
@@ -55,7 +62,8 @@ impl<'a> Datum<'a> {
             Self::Float(number) if number.is_finite() => put(number, out),
             Self::Double(number) if number.is_finite() => put(number, out),
             Self::Number(digits) => out.extend_from_slice(digits.as_bytes()),
-            Self::Text(_) | Self::Bytes(_) | Self::Float(_) | Self::Double(_) => {
+            Self::Text(text) => put(&**text, out),
+            Self::Bytes(_) | Self::Float(_) | Self::Double(_) => {
                 put(&self.text(), out);
             }
             Self::List(items) => put_each(*b"[]", items, out, Self::put_json),
@@ -68,7 +76,7 @@ impl<'a> Datum<'a> {
     }
 }
 
-fn put(scalar: &impl Serialize, out: &mut Vec<u8>) {
+fn put(scalar: &(impl Serialize + ?Sized), out: &mut Vec<u8>) {
     serde_json::to_writer(out, scalar).expect("a vector takes any scalar");
 }
 

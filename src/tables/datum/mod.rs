@@ -39,6 +39,7 @@ impl Datum<'_> {
     }
 
     /// As a cell: bytes in hex, a null as nothing, and a list or an object as JSON.
+    #[inline]
     pub fn text(&self) -> Cow<'_, str> {
         match self {
             Self::Null => "".into(),

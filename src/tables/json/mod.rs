@@ -1,6 +1,7 @@
 //! JSON Lines: one JSON value on each line.
 
-mod flat;
+mod deserialize;
+mod quick;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -64,11 +65,11 @@ impl JsonLines {
 
     #[inline]
     fn row<'a>(&'a self, line: &'a [u8], spans: &'a mut [Span<usize>]) -> Result<JsonRow<'a>> {
-        let line = str::from_utf8(line)
+        let line = simdutf8::basic::from_utf8(line)
             .map_err(|_| malformed("the line is not UTF-8\nhelp: save the file as UTF-8"))?;
         if !self.is_typed {
             spans.fill(0..0);
-            if flat::pick(line.as_bytes(), &self.fields, spans).is_none() {
+            if quick::pick(line.as_bytes(), &self.fields, spans).is_none() {
                 pick(line, &self.fields, spans).map_err(|cause| fault(line, cause))?;
             }
         }
@@ -109,8 +110,9 @@ impl<'a> JsonRow<'a> {
         }
     }
 
+    #[inline]
     pub fn deserialize<T: Deserialize<'a>>(&self) -> Result<T> {
-        serde_json::from_str(self.line).map_err(|cause| fault(self.line, cause))
+        deserialize::from_line(self.line).map_err(|cause| fault(self.line, cause))
     }
 }
 
