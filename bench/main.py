@@ -9,7 +9,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 import provision
-from bench.modes import faults, idle, large, pages, races, scale, serial, shuffle, stages
+from bench.modes import (
+    faults,
+    idle,
+    interfaces,
+    large,
+    pages,
+    races,
+    scale,
+    serial,
+    shuffle,
+    stages,
+)
 from bench.session import HOME, Session
 
 
@@ -26,6 +37,7 @@ MODES = [
     Mode("--memory", races.peak_memory),
     Mode("--s3", races.on_s3),
     Mode("--hdfs", races.on_hdfs),
+    Mode("--interfaces", interfaces.main),
     Mode("--large", large.main),
     Mode("--serial", serial.main),
     Mode("--idle", idle.main),

@@ -24,10 +24,12 @@ def peak_megabytes(command: Command, output: Path) -> float:
 
 def watched(work: Callable[[], Result], field: str, pause: float) -> tuple[Result, float]:
     """Also the largest sum of `field` over all child processes, in MB, sampled after each pause."""
-    peak = 0.0
+    # Sooner at first, so that a short command is seen too.
+    peak, timeout = 0.0, pause / 16
     with ThreadPoolExecutor() as threads:
         running = threads.submit(work)
-        while wait([running], pause).not_done:
+        while wait([running], timeout).not_done:
+            timeout = min(pause, 1.5 * timeout)
             peak = max(peak, sum(megabytes(child, field) for child in descendants(os.getpid())))
         return running.result(), peak
 

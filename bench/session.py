@@ -25,6 +25,10 @@ class Session:
     def rounds(self) -> int:
         return int(self.options.rounds)
 
+    @property
+    def inputs(self) -> Inputs:
+        return Inputs(self.millrun, HOME / "inputs")
+
     def size(self, default: int = DEFAULT_SIZE) -> int:
         return self.options.size or default
 

@@ -11,12 +11,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import provision
+from bench.inputs import shapes, visits
 from bench.inputs.order import Order
-from bench.inputs.shapes import MAKERS
 from bench.process import run_quietly
 from bench.workloads import parts
 
 SAMPLE_BYTES = 100_000
+MAKERS = shapes.MAKERS | {
+    "visits-aggregate": (visits.for_aggregate, "visits"),
+    "visits-xml": (visits.as_xml, "visits"),
+}
 
 
 @dataclass(frozen=True)
