@@ -76,16 +76,16 @@ impl<'t> Collector<'t> {
     fn spill(&mut self) -> Result<()> {
         let path = self.next_spill();
         let bytes = self.buffer.record_bytes() as u64;
-        let mut sorted = self.buffer.drain().peekable();
+        let mut sorted = self.buffer.drain();
         let spill = write_indexed(self.task, &path, bytes, |current, writer| {
             let mut records = 0;
-            while let Some((_, record)) = sorted.next_if(|&(partition, _)| partition == current) {
+            while let Some(record) = sorted.next_in(current) {
                 writer.put_encoded(record)?;
                 records += 1;
             }
             Ok(records)
         })?;
-        assert!(sorted.peek().is_none(), "a record's partition is out of range");
+        assert!(sorted.next().is_none(), "a record's partition is out of range");
         self.spills.push(spill);
         Ok(())
     }

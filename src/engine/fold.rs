@@ -49,6 +49,12 @@ impl SlotKey {
     fn is_long(self) -> bool {
         self.high >= LONG
     }
+
+    /// Of a stored long key.
+    #[inline(always)]
+    fn place(self) -> usize {
+        (self.high.get() - LONG.get() - 1) as usize
+    }
 }
 
 type Slot<T> = Option<(SlotKey, T)>;
@@ -116,9 +122,9 @@ impl<T> FoldTable<T> {
         {
             self.resize((8 * self.slots.len()).min(self.max_slots()));
         }
-        let Self { slots, probes, strays, .. } = self;
+        let Self { slots, long_keys, probes, strays, .. } = self;
         find_homes(batch, slots, self.seed, probes);
-        fold_at_home(slots, probes, values, &fold, strays);
+        fold_at_home(slots, long_keys, probes, values, &fold, strays);
         // All of a key's values stray or none does, so they keep their order.
         let mut strays = std::mem::take(strays);
         for (index, value) in strays.drain(..) {
@@ -211,6 +217,7 @@ fn find_homes<T>(
 #[inline(never)]
 fn fold_at_home<T>(
     slots: &mut [Slot<T>],
+    long_keys: &Buffer,
     probes: &[(SlotKey, usize)],
     values: impl Iterator<Item = T>,
     fold: impl Fn(&mut T, T),
@@ -221,8 +228,14 @@ fn fold_at_home<T>(
             // A stored long key has its place in `high`, so only short keys match here.
             Some((stored, total)) if *stored == key => fold(total, value),
             slot => {
-                let reach = 2 * usize::from(slot.is_some());
-                slots.get(home + reach).map(prefetch_whole);
+                match slot {
+                    Some((stored, _)) if stored.is_long() && stored.low == key.low => {
+                        let rest = &long_keys.padded()[stored.place()..];
+                        rest.first_chunk::<48>().map(prefetch_whole)
+                    }
+                    Some(_) => slots.get(home + 2).map(prefetch_whole),
+                    None => None,
+                };
                 strays.push((index, value));
             }
         }
@@ -236,7 +249,7 @@ fn hash_long(key: &[u8]) -> u64 {
 
 #[inline]
 fn long_key(long_keys: &Buffer, key: SlotKey) -> &[u8] {
-    let mut rest = &long_keys[(key.high.get() - LONG.get() - 1) as usize..];
+    let mut rest = &long_keys[key.place()..];
     let len = take_varint(&mut rest).expect("a length was stored here");
     &rest[..len as usize]
 }

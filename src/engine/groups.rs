@@ -17,7 +17,7 @@ pub enum Sorted<'a> {
 
 impl<'a> From<SortedRecords<'a>> for Sorted<'a> {
     fn from(mut rest: SortedRecords<'a>) -> Self {
-        Self::Buffered { current: rest.next().map(|(_, record)| record), rest }
+        Self::Buffered { current: rest.next(), rest }
     }
 }
 
@@ -26,7 +26,7 @@ impl Sorted<'_> {
     fn current(&self) -> Option<(&[u8], &[u8])> {
         match self {
             Self::Merged(merger) => merger.current(),
-            Self::Buffered { current, .. } => current.map(|record| Shape::of(record).split(record)),
+            Self::Buffered { current, .. } => Some(Shape::pair((*current)?)),
         }
     }
 
@@ -34,7 +34,7 @@ impl Sorted<'_> {
     fn advance(&mut self) -> Result<()> {
         match self {
             Self::Merged(merger) => merger.advance()?,
-            Self::Buffered { current, rest } => *current = rest.next().map(|(_, record)| record),
+            Self::Buffered { current, rest } => *current = rest.next(),
         }
         Ok(())
     }
@@ -102,9 +102,8 @@ impl<'a> Groups<'a> {
         if self.hot_keys.wants(size) {
             self.hot_keys.insert(size, &self.group[self.key_start..]);
         }
-        let Some(record) = self.source.current().map(|pair| self.layout.open(pair)) else {
-            return Ok(None);
-        };
+        let Some(pair) = self.source.current() else { return Ok(None) };
+        let record = self.layout.open(pair);
         self.group.clear();
         self.group.put(record.group);
         self.group_head = first_16(record.group);
@@ -127,15 +126,18 @@ impl<'a> Groups<'a> {
             Position::AtFirst => {}
             Position::Inside => self.source.advance()?,
         }
-        let record = self.source.current().map(|pair| self.layout.open(pair));
-        let is_first = self.position == Position::AtFirst;
-        let record = record.filter(|&Record { group, .. }| {
-            is_first
-                || (first_16(group) == self.group_head) & (group.len() == self.group.len())
-                    && (group.len() <= 16 || group == &*self.group)
-        });
-        self.position = if record.is_some() { Position::Inside } else { Position::BeforeGroup };
-        self.record_count += u64::from(record.is_some());
-        Ok(record)
+        let is_first =
+            std::mem::replace(&mut self.position, Position::BeforeGroup) == Position::AtFirst;
+        let Some(pair) = self.source.current() else { return Ok(None) };
+        let record @ Record { group, .. } = self.layout.open(pair);
+        let is_member = is_first
+            || (first_16(group) == self.group_head) & (group.len() == self.group.len())
+                && (group.len() <= 16 || group == &*self.group);
+        if !is_member {
+            return Ok(None);
+        }
+        self.position = Position::Inside;
+        self.record_count += 1;
+        Ok(Some(record))
     }
 }

@@ -16,6 +16,7 @@ mod portion;
 mod prefix;
 mod radix;
 mod record;
+mod relay;
 mod run;
 mod sample;
 mod segment;
@@ -24,6 +25,7 @@ mod sort_buffer;
 #[cfg(test)]
 mod tests;
 mod total_order;
+mod window;
 
 pub use arena::{Arena, release_large_arenas};
 pub use batch::Batch;

@@ -22,12 +22,7 @@ impl Shape {
     pub fn of(padded: &[u8]) -> Self {
         let (header, key_len, payload_len) = match *padded {
             [key, payload, ..] if (key | payload) < 0x80 => (2, key.into(), payload.into()),
-            _ => {
-                let mut rest = padded;
-                let mut len = || take_varint(&mut rest).map_or(u32::MAX, |len| len as u32) as usize;
-                let (key_len, payload_len) = (len(), len());
-                (padded.len() - rest.len(), key_len, payload_len)
-            }
+            _ => long_header(padded),
         };
         Self { key: header, payload: header + key_len, end: header + key_len + payload_len }
     }
@@ -46,9 +41,19 @@ impl Shape {
 
     /// The sort key and the payload.
     #[inline(always)]
-    pub fn split(self, record: &[u8]) -> (&[u8], &[u8]) {
-        (&record[self.key..self.payload], &record[self.payload..self.end])
+    pub fn pair(record: &[u8]) -> (&[u8], &[u8]) {
+        let shape = Self::of(record);
+        (&record[shape.key..shape.payload], &record[shape.payload..shape.end])
     }
+}
+
+/// The length of a header, and the two lengths in it.
+#[inline(never)]
+fn long_header(padded: &[u8]) -> (usize, usize, usize) {
+    let mut rest = padded;
+    let mut len = || take_varint(&mut rest).map_or(u32::MAX, |len| len as u32) as usize;
+    let (key_len, payload_len) = (len(), len());
+    (padded.len() - rest.len(), key_len, payload_len)
 }
 
 /// Writes a header at the start of `out` and returns its length.

@@ -1,17 +1,30 @@
-//! The records of one segment that a merge has at hand.
+//! The records of one sorted source that a merge has at hand.
 
 use anyhow::Result;
 
 use super::record::Shape;
-use super::segment::{BLOCK_BYTES, SegmentReader};
 use crate::types::Buffer;
 
-/// Enough for the start of any record at hand: under a block may be left when another is added.
+/// Enough for the start of any record at hand.
 pub const START_BITS: u32 = 20;
-const _: () = assert!(2 * BLOCK_BYTES <= 1 << START_BITS);
+
+/// Each record of a block starts within this many bytes.
+pub const MAX_BLOCK_BYTES: usize = (1 << START_BITS) - LOW_BYTES;
+
+/// A block is added when fewer bytes than this are waiting.
+const LOW_BYTES: usize = 8 << 10;
+
+/// Sorted records, a block at a time.
+pub trait Blocks: Send {
+    /// Whether all blocks have been read, and have proved to be the right ones.
+    fn has_ended(&self) -> bool;
+
+    /// Appends the next block to `records`, and the place of each of its records to `starts`.
+    fn append_block(&mut self, records: &mut Buffer, starts: &mut Vec<u32>) -> Result<()>;
+}
 
 pub struct Run {
-    reader: SegmentReader,
+    reader: Box<dyn Blocks>,
     records: Buffer,
     starts: Vec<u32>,
     /// How many of `starts` have gone into a window.
@@ -19,8 +32,8 @@ pub struct Run {
 }
 
 impl Run {
-    pub fn new(reader: SegmentReader) -> Self {
-        Self { reader, records: Buffer::default(), starts: Vec::new(), taken: 0 }
+    pub fn new(reader: impl Blocks + 'static) -> Self {
+        Self { reader: Box::new(reader), records: Buffer::default(), starts: Vec::new(), taken: 0 }
     }
 
     /// Reads on if few records are waiting, and returns how many bytes that took. It ends the life
@@ -28,7 +41,7 @@ impl Run {
     pub fn top_up(&mut self) -> Result<u64> {
         let from = self.waiting().first().map_or(self.records.len(), |&start| start as usize);
         let left = self.records.len() - from;
-        if left >= BLOCK_BYTES / 4 || self.reader.has_ended() {
+        if left >= LOW_BYTES || self.reader.has_ended() {
             return Ok(0);
         }
         self.records.as_mut_slice().copy_within(from.., 0);
@@ -45,7 +58,7 @@ impl Run {
         &self.starts[self.taken..]
     }
 
-    /// Whether the rest of the segment has more than `count` records.
+    /// Whether the rest of the run has more than `count` records.
     pub fn has_over(&self, count: usize) -> bool {
         count < self.waiting().len() || !self.reader.has_ended()
     }

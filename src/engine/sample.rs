@@ -26,6 +26,8 @@ pub fn windows(
     let total: u64 = splits.iter().map(Split::size).sum();
     let count = (WINDOWS_PER_REDUCE * u64::from(reduces)).min(MAX_WINDOWS) / coarseness;
     let (spacing, records) = ((total / count).max(1), RECORDS_PER_WINDOW * coarseness);
+    // Only where records are huge is a window read to its end, and sampling is a serial step.
+    let window_bytes = (spacing / 8).clamp(WINDOW_BYTES / 4, WINDOW_BYTES).min(spacing);
     let mut windows = Vec::new();
     let mut before = 0u64;
     for split in splits {
@@ -35,7 +37,7 @@ pub fn windows(
             before += range.len;
             if range.file.as_ref().is_none_or(|file| can_split(split.source, file)) {
                 windows.extend(starts.map(|start| {
-                    let len = spacing.min(WINDOW_BYTES).min(range.len - start);
+                    let len = window_bytes.min(range.len - start);
                     let range = Range { file: range.file.clone(), start: range.start + start, len };
                     (split.source, Portion { range, max_records: records })
                 }));

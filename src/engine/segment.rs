@@ -9,13 +9,15 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Error, Result};
 
 use super::record::{MAX_HEADER_BYTES, Shape, write_header};
+use super::run::{Blocks, MAX_BLOCK_BYTES};
 use crate::model::AttemptId;
 use crate::runner::protocol::{Extent, Segment};
 use crate::sys;
 use crate::types::Buffer;
 
 /// A block ends with the record that takes it to this size.
-pub const BLOCK_BYTES: usize = 32 << 10;
+const BLOCK_BYTES: usize = 32 << 10;
+const _: () = assert!(BLOCK_BYTES <= MAX_BLOCK_BYTES);
 const BLOCK_HEADER: usize = 12;
 /// Writes end at multiples of this, so that the page cache can use large pages.
 const WRITE_BYTES: u64 = 256 << 10;
@@ -159,31 +161,6 @@ impl SegmentReader {
         Ok(reader)
     }
 
-    /// Whether all blocks have been read, and have proved to be the right ones.
-    pub fn has_ended(&self) -> bool {
-        self.header.is_none()
-    }
-
-    /// Appends the next block to `records`, and the place of each of its records to `starts`.
-    pub fn append_block(&mut self, records: &mut Buffer, starts: &mut Vec<u32>) -> Result<()> {
-        let Some((len, expected)) = self.header else { return Ok(()) };
-        let mut at = records.len();
-        self.read(len, records)?;
-        if len == 0 || checksum(&records[at..]) != expected {
-            return Err(damaged(&self.segment, "a checksum does not match"));
-        }
-        self.digest = chain(self.digest, expected);
-        let (padded, end, last_start) = (records.padded(), records.len(), at + BLOCK_BYTES);
-        while at < end.min(last_start) {
-            starts.push(at as u32);
-            at += Shape::of(&padded[at..]).end;
-        }
-        if at != end {
-            return Err(damaged(&self.segment, "a block does not end with a record"));
-        }
-        self.check_end()
-    }
-
     fn check_end(&self) -> Result<()> {
         if self.has_ended() && self.digest != self.segment.extent.digest {
             return Err(damaged(&self.segment, "its digest does not match"));
@@ -209,6 +186,31 @@ impl SegmentReader {
         });
         out.resize(start + len);
         Ok(())
+    }
+}
+
+impl Blocks for SegmentReader {
+    fn has_ended(&self) -> bool {
+        self.header.is_none()
+    }
+
+    fn append_block(&mut self, records: &mut Buffer, starts: &mut Vec<u32>) -> Result<()> {
+        let Some((len, expected)) = self.header else { return Ok(()) };
+        let mut at = records.len();
+        self.read(len, records)?;
+        if len == 0 || checksum(&records[at..]) != expected {
+            return Err(damaged(&self.segment, "a checksum does not match"));
+        }
+        self.digest = chain(self.digest, expected);
+        let (padded, end, last_start) = (records.padded(), records.len(), at + BLOCK_BYTES);
+        while at < end.min(last_start) {
+            starts.push(at as u32);
+            at += Shape::of(&padded[at..]).end;
+        }
+        if at != end {
+            return Err(damaged(&self.segment, "a block does not end with a record"));
+        }
+        self.check_end()
     }
 }
 

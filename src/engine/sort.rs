@@ -18,6 +18,9 @@ const PLACE_BITS: u32 = 32;
 /// How many records ahead to fetch when visiting them in sorted order.
 pub const LOOKAHEAD: usize = 16;
 
+/// The longest common start of all keys that is looked for before their entries are made.
+pub const MAX_STEM_BYTES: usize = 256;
+
 /// Ties among this many are broken at once. Each level splits them, so the recursion is shallow.
 const MAX_RECURSED: usize = 64;
 

@@ -4,11 +4,14 @@ use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::arena::Arena;
 use super::record::{MAX_HEADER_BYTES, Shape, write_header};
-use super::sort::{self, LOOKAHEAD, PARTITION_BITS, Sorter};
+use super::sort::{self, MAX_STEM_BYTES, PARTITION_BITS, Sorter};
 use crate::sys::{first_16, prefetch};
 use crate::types::copy_padded;
 
 pub const MAX_PARTITIONS: u32 = 1 << PARTITION_BITS;
+
+/// Copying a record takes far less time than fetching one from memory.
+const GATHER_AHEAD: usize = 48;
 
 const WORD: usize = size_of::<u128>();
 
@@ -23,8 +26,6 @@ pub struct SortBuffer {
     /// How many of the first entries were made when the stem was longer.
     outdated: usize,
 }
-
-const MAX_STEM_BYTES: usize = 256;
 
 impl SortBuffer {
     /// `bytes` is below 4 GiB, since entries hold 32-bit offsets.
@@ -102,7 +103,7 @@ fn padded_words(bytes: usize) -> usize {
     bytes.div_ceil(WORD) + 1
 }
 
-/// Gives each record's partition and its encoded bytes.
+/// Gives each record's encoded bytes.
 pub struct SortedRecords<'a> {
     entries: &'a [u128],
     records: &'a [u8],
@@ -111,25 +112,31 @@ pub struct SortedRecords<'a> {
 impl<'a> SortedRecords<'a> {
     /// Each record's sort key and payload.
     pub fn pairs(self) -> impl Iterator<Item = (&'a [u8], &'a [u8])> {
-        self.map(|(_, record)| Shape::of(record).split(record))
+        self.map(Shape::pair)
+    }
+
+    /// The next record, if it belongs to `partition`.
+    #[inline(always)]
+    pub fn next_in(&mut self, partition: u32) -> Option<&'a [u8]> {
+        if sort::partition_of(*self.entries.first()?) == partition { self.next() } else { None }
     }
 }
 
 impl<'a> Iterator for SortedRecords<'a> {
-    type Item = (u32, &'a [u8]);
+    type Item = &'a [u8];
 
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         let entry = *self.entries.split_off_first()?;
         let record = &self.records[sort::place_of(entry) as usize..];
         let len = Shape::of(record).end;
-        if let Some(&ahead) = self.entries.get(LOOKAHEAD) {
+        if let Some(&ahead) = self.entries.get(GATHER_AHEAD) {
             // Records tend to be of a size, so this one's length says how much of that to fetch.
             let start = sort::place_of(ahead) as usize;
             for at in [start, start + len.min(128) / 2, start + len.min(128)] {
                 self.records.get(at).map(prefetch);
             }
         }
-        Some((sort::partition_of(entry), &record[..len]))
+        Some(&record[..len])
     }
 }

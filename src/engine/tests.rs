@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use proptest::collection::vec;
@@ -36,7 +37,12 @@ fn segment_of(map: &Task, partition: u32) -> Segment {
 }
 
 fn read_all(task: &Task, segments: Vec<Segment>) -> anyhow::Result<Vec<Pair>> {
-    let mut merger = Merger::open(task, segments)?;
+    let direct = records_of(Merger::open(task, segments.clone())?)?;
+    assert_eq!(records_of(Merger::open(task, segments)?.relayed()?)?, direct);
+    Ok(direct)
+}
+
+fn records_of(mut merger: Merger) -> anyhow::Result<Vec<Pair>> {
     let mut records = Vec::new();
     while let Some((key, value)) = merger.current() {
         records.push((key.to_vec(), value.to_vec()));
@@ -148,4 +154,62 @@ fn a_flipped_bit_anywhere_in_a_map_output_is_blamed_on_its_producer() {
             assert_eq!(damage.producer, Some(map.attempt()), "bit {bit}");
         }
     }
+}
+
+/// Maps of these keys, each with its serial number as a value, and the stable sort of them all.
+fn mapped(dir: &Path, maps: Vec<Vec<Vec<u8>>>) -> (Vec<Segment>, Vec<Pair>) {
+    let (mut segments, mut all) = (Vec::new(), Vec::<Pair>::new());
+    for (number, keys) in maps.into_iter().enumerate() {
+        let map = task(dir, &format!("map{number}"), 100, 1);
+        let mut collector = Collector::new(&map, 8 << 20);
+        for key in keys {
+            let serial = all.len().to_le_bytes().to_vec();
+            collector.push(0, &key, &serial).unwrap();
+            all.push((key, serial));
+        }
+        collector.finish().unwrap();
+        segments.push(segment_of(&map, 0));
+    }
+    all.sort_by(|a, b| a.0.cmp(&b.0));
+    (segments, all)
+}
+
+#[test]
+fn runs_of_many_blocks_and_windows_merge_stably_in_any_shape() {
+    let random = |it: u64| xxhash_rust::xxh3::xxh3_64(&it.to_le_bytes());
+    let shapes: [(&str, &dyn Fn(u64) -> String); 8] = [
+        ("random", &|it| format!("{:x}", random(it) >> (it % 60))),
+        ("sorted", &|it| format!("{it:09}")),
+        ("reversed", &|it| format!("{:09}", 1_000_000 - it)),
+        ("equal", &|_| "the one key that is longer than a prefix".into()),
+        ("hot", &|it| format!("{}", (random(it) % 2) * (random(it) % 5_000))),
+        ("nested", &|it| format!("http://a.example/{}/pages/of/it/{}", it % 7, random(it) % 900)),
+        ("a late short stem", &|it| {
+            format!("{}{}", "x".repeat(300 - (it % 6_000 / 21) as usize), it % 3)
+        }),
+        ("some huge", &|it| {
+            format!("{}", random(it) % 10).repeat(if it % 999 == 0 { 70_000 } else { 2 })
+        }),
+    ];
+    for (name, key) in shapes {
+        let dir = tempfile::tempdir().unwrap();
+        let keys = |serials: std::ops::Range<u64>| serials.map(|it| key(it).into_bytes()).collect();
+        let maps = [0..6_000, 6_000..6_001, 6_001..18_000, 18_000..24_000].map(keys);
+        let (segments, expected) = mapped(dir.path(), maps.into());
+        let merged = read_all(&task(dir.path(), "reduce", 100, 1), segments).unwrap();
+        assert!(merged == expected, "{name}");
+    }
+}
+
+#[test]
+fn damage_that_the_merging_thread_meets_reaches_the_reducer() {
+    let dir = tempfile::tempdir().unwrap();
+    let keys = Vec::from_iter((0..50_000u32).map(|it| it.to_be_bytes().to_vec()));
+    let (segments, _) = mapped(dir.path(), vec![keys.clone(), keys]);
+    let file = File::options().write(true).open(&segments[1].path).unwrap();
+    file.write_all_at(b"damage", segments[1].extent.len - 100).unwrap();
+
+    let reduce = task(dir.path(), "reduce", 100, 1);
+    let merger = Merger::open(&reduce, segments).unwrap().relayed().unwrap();
+    assert!(records_of(merger).unwrap_err().is::<DamagedSegment>());
 }

@@ -61,10 +61,18 @@ impl<R: Read> LineReader<R> {
 
     /// Drops a line without holding it, however long it is. False if the stream has ended.
     pub(crate) fn skip_line(&mut self) -> io::Result<bool> {
+        self.skip_line_within(|_| u64::MAX)
+    }
+
+    /// The same, but gives up in mid-line once it is past the offset `limit`.
+    pub(super) fn skip_line_within(&mut self, limit: impl Fn(&R) -> u64) -> io::Result<bool> {
         let start = self.offset();
         loop {
             let end = memchr::memchr2(b'\n', b'\r', self.0.unread());
             self.0.take(end.unwrap_or(self.0.unread().len()));
+            if self.offset() > limit(self.source()) {
+                return Ok(true);
+            }
             if end.is_some() || !self.0.read_more()? {
                 break;
             }

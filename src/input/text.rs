@@ -138,7 +138,7 @@ impl<'a> Cutter<'a> {
     fn lines(range: &'a Range, task: &'a Task) -> Result<Self> {
         let mut lines = LineReader::from(Stream::text(range, task, |_| Ok(true))?);
         if range.start > 0 {
-            lines.skip_line()?;
+            lines.skip_line_within(|stream| stream.owned.end)?;
         }
         Ok(Self::Lines(lines))
     }

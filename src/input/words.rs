@@ -1,6 +1,6 @@
 //! Finds the words of a line 64 bytes at a time.
 
-use crate::sys::white_space_mask;
+use crate::sys::{first_16, white_space_mask};
 
 /// The runs of bytes between ASCII white space: blank, tab, LF, vertical tab, form feed and CR.
 ///
@@ -54,15 +54,23 @@ impl<'a> Iterator for Words<'a> {
 /// One bit for each of the 64 bytes from `base` that is white space or past the end.
 #[inline(always)]
 fn spaces(text: &[u8], base: usize) -> u64 {
+    let Some(last) = text.len().checked_sub(64) else { return spaces_of_short(text) };
+    // Near the end, reads the last 64 bytes instead and drops those that were seen already.
+    let at = base.min(last);
+    let (lanes, _) = text[at..][..64].as_chunks();
+    let mask = lanes.iter().rfold(0, |mask, lane| mask << 16 | u64::from(white_space_mask(lane)));
+    !(!mask).unbounded_shr((base - at) as u32)
+}
+
+/// The same for a text of under 64 bytes.
+#[inline]
+fn spaces_of_short(text: &[u8]) -> u64 {
     let Some(last) = text.len().checked_sub(16) else {
-        let mut padded = [b' '; 16];
-        padded[..text.len()].copy_from_slice(text);
-        return u64::MAX << 16 | u64::from(white_space_mask(&padded));
+        return u64::MAX << text.len() | u64::from(white_space_mask(&first_16(text)));
     };
     let mut mask = 0;
     for lane in 0..4 {
-        // Near the end, reads the last 16 bytes instead and drops those that were seen already.
-        let wanted = base + 16 * lane;
+        let wanted = 16 * lane;
         let at = wanted.min(last);
         let bytes = text[at..].first_chunk().expect("`at` is at most `last`");
         let bits = (0xffff_0000 | u64::from(white_space_mask(bytes))) >> (wanted - at).min(16);

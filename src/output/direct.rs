@@ -8,7 +8,6 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread;
 
 use crate::engine::Arena;
-use crate::sys;
 
 /// The unit of writing. The file's length is a multiple of it when direct writing starts.
 pub const CHUNK_BYTES: usize = 4 << 20;
@@ -48,9 +47,8 @@ pub struct DirectWriter {
 }
 
 impl DirectWriter {
-    /// Goes on from `offset`. `None` if the file system has no direct writes that are worth it.
-    pub fn start(file: &File, offset: u64) -> Option<Self> {
-        let direct = sys::reopen_for_direct_writes(file)?;
+    /// Writes to `direct` from `offset` on. `None` if there is no thread to be had.
+    pub fn start(direct: File, offset: u64) -> Option<Self> {
         let (full, to_write) = channel::<(Chunk, u64)>();
         let (done, written) = channel();
         let write_all = move || {
@@ -91,5 +89,19 @@ impl DirectWriter {
         self.in_flight -= 1;
         let chunk = self.written.recv().map_err(io::Error::other)??;
         Ok(Chunk { end: chunk.start, ..chunk })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failure_on_the_thread_is_returned_even_if_nothing_more_is_written() {
+        let full = File::options().write(true).open("/dev/full").unwrap();
+        let mut writer = DirectWriter::start(full, 0).unwrap();
+        assert_eq!(writer.write(&vec![7; CHUNK_BYTES + 1]).unwrap(), CHUNK_BYTES);
+        let ended = writer.finish(&tempfile::tempfile().unwrap());
+        assert_eq!(ended.unwrap_err().kind(), io::ErrorKind::StorageFull);
     }
 }

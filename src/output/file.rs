@@ -72,8 +72,10 @@ impl<'t> OutputFile<'t> {
         if self.written_back > 0 {
             sys::drop_written_pages(&self.file, self.written_back);
         }
-        if self.written_back + WRITE_BACK_BYTES == DIRECT_FROM {
-            self.direct = DirectWriter::start(&self.file, DIRECT_FROM);
+        // Not in folders, where a task may have many files open.
+        if self.written_back + WRITE_BACK_BYTES == DIRECT_FROM && !self.name.contains('/') {
+            let direct = sys::reopen_for_direct_writes(&self.file);
+            self.direct = direct.and_then(|direct| DirectWriter::start(direct, DIRECT_FROM));
         }
     }
 
@@ -112,5 +114,27 @@ impl Drop for OutputFile<'_> {
         };
         let len = ended.map(|()| self.len).map_err(|cause| self.explain(&cause));
         lock(&self.task.written).insert(std::mem::take(&mut self.name), len);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::task_in;
+
+    #[test]
+    fn a_file_is_whole_at_any_length_around_the_start_of_direct_writes() {
+        let dir = tempfile::tempdir().unwrap();
+        let task = task_in(dir.path(), Default::default(), 1);
+        let (from, chunk) = (DIRECT_FROM as usize, CHUNK_BYTES);
+        let bytes = Vec::from_iter((0..from + 5 * chunk).map(|it| (it % 251) as u8));
+        for len in [from - 1, from, from + 1, from + chunk, from + 4 * chunk + 12_345] {
+            let name = format!("part-{len}");
+            let mut file = OutputFile::create(&task, &name).unwrap();
+            bytes[..len].chunks(999_983).for_each(|piece| file.write_all(piece).unwrap());
+            drop(file);
+            assert_eq!(*lock(&task.written)[&name].as_ref().unwrap(), len as u64);
+            assert!(std::fs::read(task.output_dir().unwrap().join(name)).unwrap() == bytes[..len]);
+        }
     }
 }

@@ -56,6 +56,7 @@ pub struct Server {
 
 impl Server {
     pub(super) fn start() -> Result<Self> {
+        sys::keep_freed_memory();
         let task_file = PathBuf::from(std::env::var_os(ENV_RUNNER).unwrap_or_default());
         let mut socket = match task_file.is_absolute() {
             true => super::alone::stand_in_for_tracker(&task_file)?,
@@ -191,7 +192,7 @@ fn run_task(
         TaskInput::Reduce(segments) => {
             release_large_arenas();
             task.expect_work(segments.iter().map(|segment| segment.extent.len).sum());
-            program.reduce(&task, Merger::open(&task, segments)?.reporting_progress())?;
+            program.reduce(&task, Merger::of_reduce(&task, segments)?)?;
         }
     }
     task.check_counter_limits()?;

@@ -27,6 +27,16 @@ pub fn prefer_huge_pages<T>(memory: &[T]) {
     let _ = memory;
 }
 
+/// Has the allocator keep a task's buffers for the next task, which spares it their page faults.
+pub fn keep_freed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: the calls take no pointers.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 4 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 32 << 20);
+    }
+}
+
 /// Starts writing part of a file to disk without waiting, so that the final sync is short.
 pub fn start_write_back(file: &File, offset: u64, len: u64) {
     #[cfg(target_os = "linux")]

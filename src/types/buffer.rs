@@ -137,10 +137,19 @@ impl Deref for Buffer {
 }
 
 impl std::io::Write for Buffer {
-    #[inline]
+    #[inline(always)]
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        self.put(bytes);
-        Ok(bytes.len())
+        self.write_all(bytes).map(|()| bytes.len())
+    }
+
+    /// Not `put`: a serializer's pieces have lengths that the compiler knows, and one wide load
+    /// would have to wait for the narrow stores that made them.
+    #[inline(always)]
+    fn write_all(&mut self, bytes: &[u8]) -> std::io::Result<()> {
+        let len = self.len + bytes.len();
+        self.spare(bytes.len())[..bytes.len()].copy_from_slice(bytes);
+        self.len = len;
+        Ok(())
     }
 
     fn flush(&mut self) -> std::io::Result<()> {

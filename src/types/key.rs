@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use anyhow::Result;
 
 use super::{Buffer, Text, undecodable};
+use crate::sys::{byte_mask, first_16};
 
 /// A type that can be a key: `&[u8]`, `&str`, their owned forms, integers, floats, `bool`, `()`
 /// and tuples of these. Keys reach the reducer in their natural order, and a part that is wrapped
@@ -37,6 +38,15 @@ pub fn describe_key<K: Key>(mut encoded: &mut [u8], last: bool, out: &mut Buffer
 const END: [u8; 2] = [0, 0];
 const ESCAPED_ZERO: [u8; 2] = [0, 1];
 
+#[inline(always)]
+fn find_zero(bytes: &[u8]) -> Option<usize> {
+    // Most strings in keys are short, and a call would cost more than all else that is done to them.
+    match byte_mask(&first_16(bytes), 0).trailing_zeros() as usize {
+        16 => memchr::memchr(0, bytes),
+        at => (at < bytes.len()).then_some(at),
+    }
+}
+
 impl Key for &[u8] {
     type Item<'a> = &'a [u8];
 
@@ -45,7 +55,7 @@ impl Key for &[u8] {
         if last {
             return out.put(item);
         }
-        while let Some(zero) = memchr::memchr(0, item) {
+        while let Some(zero) = find_zero(item) {
             out.put(&item[..zero]);
             out.put_array(ESCAPED_ZERO);
             item = &item[zero + 1..];
@@ -62,7 +72,7 @@ impl Key for &[u8] {
         }
         let (mut read, mut written) = (0, 0);
         loop {
-            let zero = read + memchr::memchr(0, &all[read..]).ok_or_else(undecodable)?;
+            let zero = read + find_zero(&all[read..]).ok_or_else(undecodable)?;
             let ends = *all.get(zero + 1).ok_or_else(undecodable)? == END[1];
             if read != written {
                 all.copy_within(read..=zero, written);
