@@ -10,9 +10,8 @@ use super::window::Window;
 use crate::types::Buffer;
 
 /// Large enough that the threads seldom wake each other.
-const BLOCK_BYTES: usize = 256 << 10;
+const BLOCK_BYTES: usize = 768 << 10;
 const _: () = assert!(BLOCK_BYTES <= MAX_BLOCK_BYTES);
-const BLOCKS_AHEAD: usize = 2;
 
 struct Block {
     records: Vec<u8>,
@@ -29,7 +28,8 @@ pub struct Relay {
 impl Relay {
     /// `window` is at its first record.
     pub fn start(mut window: Window) -> Result<Self> {
-        let (sender, blocks) = sync_channel(BLOCKS_AHEAD);
+        // No queue, since a block is as large as its largest record.
+        let (sender, blocks) = sync_channel(0);
         let merge = move || {
             loop {
                 let block = next_block(&mut window);

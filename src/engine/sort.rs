@@ -112,25 +112,40 @@ impl Sorter {
         records: impl Records<'r>,
     ) {
         let tied = &mut entries[range.clone()];
-        let rest_of = |entry| {
-            let (key, len) = Shape::padded_key(records(place_of(entry)));
-            (&key[depth..], len - depth)
-        };
-        let (first, mut shared) = rest_of(tied[0]);
-        let mut longest = shared;
+        if let Some(depth) = first_difference(tied, depth, records) {
+            load_prefixes(tied, depth, records);
+            self.sort_range(entries, range, scratch, depth, records);
+        }
+    }
+}
+
+/// Where keys that agree up to `depth` start to differ. `None` if they are all the same.
+#[inline]
+fn first_difference<'r>(
+    tied: &[u128],
+    mut depth: usize,
+    records: impl Records<'r>,
+) -> Option<usize> {
+    let key_of = |entry| Shape::padded_key(records(place_of(entry)));
+    let (first, first_len) = key_of(tied[0]);
+    // In stripes that double, so that no key is read far beyond the answer.
+    let mut stripe = 128;
+    loop {
+        let (mut shared, mut longest) = (stripe.min(first_len - depth), first_len);
         for index in 1..tied.len() {
             tied.get(index + LOOKAHEAD).inspect(|&&ahead| prefetch_key(ahead, depth, records));
-            let (key, len) = rest_of(tied[index]);
-            (shared, longest) = (shared_len(first, key, shared.min(len)), longest.max(len));
-            if shared == 0 {
-                break;
+            let (key, len) = key_of(tied[index]);
+            shared = shared_len(&first[depth..], &key[depth..], shared.min(len - depth));
+            longest = longest.max(len);
+            if shared == 0 && longest > depth {
+                return Some(depth);
             }
         }
-        // Otherwise the keys are all the same. None is empty here, since its prefix was cut.
-        if shared < longest {
-            load_prefixes(tied, depth + shared, records);
-            self.sort_range(entries, range, scratch, depth + shared, records);
+        depth += shared;
+        if shared < stripe {
+            return (depth < longest).then_some(depth);
         }
+        stripe *= 2;
     }
 }
 

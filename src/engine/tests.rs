@@ -18,7 +18,7 @@ type Pair = (Vec<u8>, Vec<u8>);
 
 /// Keys that tie within, at and beyond every prefix width, and some too large for a tiny buffer.
 fn key() -> impl Strategy<Value = Vec<u8>> {
-    let stem = prop::sample::select(&[0, 0, 7, 8, 13, 14, 17, 40, 300][..]);
+    let stem = prop::sample::select(&[0, 0, 7, 8, 13, 14, 17, 40, 136, 300][..]);
     let filler = prop::sample::select(&[0, 0xff][..]);
     (stem, filler, awkward_bytes(3)).prop_map(|(len, byte, end)| [vec![byte; len], end].concat())
 }

@@ -1,4 +1,4 @@
-//! A file in an attempt's output directory. The runner syncs it when the task ends.
+//! A file in an attempt's output directory. The tracker syncs it when the task ends.
 
 use std::fs::File;
 use std::io::{self, Write};
