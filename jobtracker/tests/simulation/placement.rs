@@ -111,3 +111,35 @@ fn a_map_that_runs_again_goes_to_a_node_that_has_come_since() {
     sim.kill_tracker(&first);
     assert_eq!(sim.run_until_launched(job.task(Map, 0), 2), "birch");
 }
+
+#[test]
+fn a_slot_takes_its_next_task_while_the_last_ones_files_are_synced() {
+    let mut sim = Sim::with_trackers(&["ash"]);
+    let job = sim.submit(maps(3));
+    (0..3).for_each(|map| sim.hold(job.task(Map, map)));
+    sim.run_until_launched(job.task(Map, 0), 1);
+    for (map, running) in [(0, 2), (1, 3)] {
+        sim.start_syncing("ash", job.task(Map, map).attempt(0));
+        sim.advance(1_000);
+        assert_eq!(sim.report(job).job.maps.running, running);
+    }
+    (0..3).for_each(|map| sim.release(job.task(Map, map)));
+    assert_eq!(sim.run_to_end(job), Succeeded);
+    assert_eq!(sim.report(job).counters.get(counters::LAUNCHED_MAPS), 3);
+}
+
+#[test]
+fn a_task_is_as_far_as_its_furthest_attempt_that_still_runs() {
+    let mut sim = Sim::with_trackers(&["ash", "birch"]);
+    let job = sim.submit(maps(2));
+    let slow = job.task(Map, 0);
+    sim.hold(slow);
+    let [first, backup] = [1, 2].map(|count| sim.run_until_launched(slow, count));
+    let maps_of = |sim: &Sim| (sim.report(job).job.maps.running, sim.report(job).job.maps.progress);
+    sim.set_progress(&first, slow.attempt(0), 0.5);
+    sim.set_progress(&backup, slow.attempt(1), 0.25);
+    assert_eq!(maps_of(&sim), (1, 0.75));
+    sim.kill_tracker(&first);
+    sim.advance(1_000);
+    assert_eq!(maps_of(&sim), (1, 0.625));
+}

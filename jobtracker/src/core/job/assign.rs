@@ -154,7 +154,7 @@ impl Job {
                 Locality::Rack => counters::RACK_LOCAL_MAPS,
                 Locality::Anywhere => counters::REMOTE_MAPS,
             });
-            counter.map(|counter| self.tally.add(counter, 1));
+            counter.into_iter().for_each(|counter| self.tally.add(counter, 1));
             Work::Map(split)
         } else {
             Work::Reduce

@@ -221,6 +221,7 @@ impl Job {
         let attempt = Attempt { tracker, started, size, progress: Progress::default() };
         self.running.insert(id, attempt);
         self.tasks[id.task].running += 1;
+        self.tasks[id.task.kind].under_way += u32::from(self.tasks[id.task].running == 1);
         if uses_slot(id.task) {
             self.slots += 1;
             self.reserved_mb += self.task_mb(id.task.kind);
@@ -246,7 +247,9 @@ impl Job {
     /// Whatever is heard of the attempt after this is ignored.
     fn release(&mut self, id: AttemptId, cluster: &mut Cluster) -> Option<Attempt> {
         let attempt = self.running.remove(&id)?;
+        self.note_progress(id, attempt.progress.fraction, 0.0);
         self.tasks[id.task].running -= 1;
+        self.tasks[id.task.kind].under_way -= u32::from(self.tasks[id.task].running == 0);
         if let Some(member) = self.members.get_mut(&attempt.tracker) {
             member.attempts.remove(&id);
         }

@@ -22,7 +22,9 @@ impl Job {
     pub fn on_progress(&mut self, id: AttemptId, mut progress: Progress) {
         mask_quoted_command(&mut progress.status);
         if let Some(attempt) = self.running.get_mut(&id) {
+            let fractions = (attempt.progress.fraction, progress.fraction);
             attempt.progress = progress;
+            self.note_progress(id, fractions.0, fractions.1);
         }
     }
 

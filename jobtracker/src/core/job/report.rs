@@ -1,10 +1,10 @@
 //! A job as its client sees it.
 
-use itertools::Itertools;
-use millrun::model::{TaskKind, settings};
+use millrun::model::{AttemptId, TaskKind, settings};
 use millrun_protocol::report::{JobReport, JobState, JobSummary, TaskCounts};
 
 use super::Job;
+use super::tasks::WHOLE;
 use crate::core::{Ending, Time};
 
 /// Lists hold thousands of names.
@@ -46,21 +46,28 @@ impl Job {
         }
     }
 
+    /// Keeps the stage's sum true as an attempt's fraction changes. A task is as far as its furthest.
+    pub(super) fn note_progress(&mut self, id: AttemptId, before: f32, after: f32) {
+        let mut of_rivals = 0.0;
+        if self.tasks[id.task].running > 1 {
+            let all = self.running.range(id.task.attempt(0)..=id.task.attempt(u32::MAX));
+            let rivals = all.filter(|(other, _)| **other != id);
+            of_rivals = rivals.map(|(_, it)| it.progress.fraction).fold(0.0, f32::max);
+        }
+        let [before, after] = [before, after].map(|it| (it.max(of_rivals).min(1.0) * WHOLE) as u64);
+        let sum = &mut self.tasks[id.task.kind].progress;
+        *sum = *sum + after - before;
+    }
+
     fn counts(&self, kind: TaskKind) -> TaskCounts {
         let stage = &self.tasks[kind];
-        let attempts = self.running.iter().filter(|(id, _)| id.task.kind == kind);
-        let (mut running, mut under_way) = (0, 0.0);
-        for (_, of_task) in &attempts.chunk_by(|(id, _)| id.task.index) {
-            running += 1;
-            under_way += of_task.map(|(_, it)| it.progress.fraction).fold(0.0, f32::max);
-        }
         // Map output that is lost once no reduce needs it is not made again.
         let is_moot = matches!(self.ending, Some(Ending::Commit(_)));
         let done = if is_moot { stage.total() } else { stage.done };
-        let work = done as f32 + under_way;
+        let work = done as f32 + stage.progress as f32 / WHOLE;
         TaskCounts {
             total: stage.total(),
-            running,
+            running: stage.under_way,
             done,
             given_up: stage.given_up,
             progress: if stage.total() == 0 { 1.0 } else { work / stage.total() as f32 },

@@ -63,6 +63,9 @@ pub struct Winner {
     pub counters: Share,
 }
 
+/// A task that is done. Whole numbers can be taken from a sum again exactly.
+pub const WHOLE: f32 = 1e6;
+
 /// The tasks of one kind.
 #[derive(Default)]
 pub struct Stage {
@@ -70,6 +73,9 @@ pub struct Stage {
     pub pending: BTreeSet<u32>,
     pub done: u32,
     pub given_up: u32,
+    /// How many have an attempt running, and the sum of how far they are, in [`WHOLE`]ths.
+    pub under_way: u32,
+    pub progress: u64,
     /// Whether any attempt has won with files for the output.
     pub has_files: bool,
     /// Of the attempts that won, to foresee how long another would take.

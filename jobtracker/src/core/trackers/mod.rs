@@ -20,6 +20,10 @@ const MAX_LOST: usize = 1_000;
 /// How many jobs that went on to succeed must shun a tracker before all jobs do.
 const SHUNS_TO_BLACKLIST: u32 = 4;
 
+/// How many attempts may wait for a tracker's disk outside its slots, unless it has more slots.
+/// Syncs that overlap share their flushes.
+const MAX_SYNCING: u32 = 16;
+
 #[derive(Default)]
 pub struct Trackers {
     /// A fixed hash keeps their order the same from run to run.
@@ -175,8 +179,7 @@ impl Trackers {
     pub fn has_free_slot(&self, id: TrackerId) -> bool {
         self.all.get(&id).is_some_and(|it| {
             let is_open = it.is_usable() || it.is_able() && self.usable.is_empty();
-            // A slow disk holds up no more than one further round of tasks.
-            let vacated = it.condition.syncing.min(it.info.slots);
+            let vacated = it.condition.syncing.min(it.info.slots.max(MAX_SYNCING));
             is_open && it.busy_slots.saturating_sub(vacated) < it.info.slots
         })
     }

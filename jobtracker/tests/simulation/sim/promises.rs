@@ -20,7 +20,7 @@ impl Sim {
     pub(super) fn check_promises(&self) {
         for node in &self.nodes {
             let running = node.process.iter().flat_map(|process| process.running.values());
-            let busy = running.filter(|attempt| attempt.uses_slot()).count();
+            let busy = running.filter(|attempt| attempt.uses_slot() && !attempt.is_syncing).count();
             assert!(busy <= node.info.slots as usize, "{} has too many tasks", node.info.name);
         }
         for (id, job) in &self.jobs {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use millrun::model::{AttemptId, Counters, TaskId, TaskKind};
-use millrun::runner::protocol::OutputFile;
+use millrun::runner::protocol::{OutputFile, Progress};
 use millrun_protocol::heartbeat::{AttemptEnd, Outcome, Success, Work};
 use millrun_protocol::locations::{Holder, MapOutputs, Peer};
 use millrun_tasktracker::ledger::Order;
@@ -17,6 +17,7 @@ pub struct Running {
     work: Work,
     locations: Arc<MapOutputs>,
     is_killed: bool,
+    pub is_syncing: bool,
 }
 
 impl Running {
@@ -26,12 +27,28 @@ impl Running {
 }
 
 impl Sim {
+    pub fn start_syncing(&mut self, name: &str, id: AttemptId) {
+        let node = self.node(name);
+        let process = self.nodes[node].process.as_mut().unwrap();
+        process.running.get_mut(&id).unwrap().is_syncing = true;
+        process.ledger.on_syncing(id);
+        self.send_news(node);
+    }
+
+    pub fn set_progress(&mut self, name: &str, id: AttemptId, fraction: f32) {
+        let node = self.node(name);
+        let progress = Progress { fraction, ..Progress::default() };
+        self.nodes[node].process.as_mut().unwrap().ledger.on_progress(id, progress);
+        self.send_news(node);
+        self.advance(100);
+    }
+
     pub(super) fn obey(&mut self, node: usize, order: Order) {
         let Some(process) = &mut self.nodes[node].process else { return };
         let doomed: Vec<AttemptId> = match order {
             Order::Join(brief) => return process.jobs.extend([brief.id]),
             Order::Launch(id, work, locations) => {
-                let running = Running { work, locations, is_killed: false };
+                let running = Running { work, locations, is_killed: false, is_syncing: false };
                 assert!(!running.uses_slot() || process.jobs.contains(&id.task.job), "no brief");
                 process.running.insert(id, running);
                 assert!(self.launches().all(|earlier| earlier != id), "{id} is launched twice");
