@@ -43,7 +43,9 @@ class Inputs:
             make(Order(folder, size, parts(self.folder(source, size)) if source else []))
         else:
             shutil.rmtree(folder, ignore_errors=True)
-            run_quietly([self.millrun, "example", "generate", kind, "--size", str(size), folder])
+            # While a Hadoop cluster is up, a plain path would be on its HDFS.
+            local = f"file://{folder}"
+            run_quietly([self.millrun, "example", "generate", kind, "--size", str(size), local])
 
     def _fingerprint(self, kind: str) -> str:
         if kind in MAKERS:
