@@ -15,6 +15,8 @@ use crate::types::Buffer;
 
 /// A key or value of one of Hadoop's types. As [`Text`](crate::Text) it prints as it does in Java.
 #[derive(Clone, Copy, Debug, PartialEq)]
+// With a tag of one byte it is moved in odd pieces, whose loads wait for their stores.
+#[repr(u64)]
 pub enum Writable<'a> {
     Null,
     /// Any bytes: unlike Hadoop, Millrun does not alter those that are not UTF-8.
