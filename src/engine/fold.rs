@@ -13,7 +13,7 @@ use crate::sys::{prefer_huge_pages, prefetch_whole};
 use crate::types::{Buffer, take_varint};
 
 const INLINE_BYTES: usize = 15;
-const FIRST_SLOTS: usize = 1 << 12;
+const FIRST_SLOTS: usize = 1 << 13;
 
 /// A short key is its zero-filled bytes, with its length plus one in the top byte of `high`.
 /// A long key is its hash in `low`, and [`LONG`] with its place in `long_keys` in `high`.
@@ -120,7 +120,7 @@ impl<T> FoldTable<T> {
         if 2 * (self.len + batch.records()) > self.slots.len()
             && self.slots.len() < self.max_slots()
         {
-            self.resize((8 * self.slots.len()).min(self.max_slots()));
+            self.resize((4 * self.slots.len()).min(self.max_slots()));
         }
         let Self { slots, long_keys, probes, strays, .. } = self;
         find_homes(batch, slots, self.seed, probes);

@@ -13,6 +13,8 @@ mod sample;
 mod totals;
 mod writer;
 
+use std::convert::Infallible;
+
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 
@@ -26,9 +28,13 @@ use super::{Column, names};
 use crate::Task;
 use crate::input::{InputFile, InputFormat, Planning, Range, Split};
 use crate::model::settings::FIRST_FILE_COLUMNS;
+use crate::store::ask_all;
 
 const SEPARATOR_HELP: &str =
     "if the separator is another, name it, as in -D 'millrun.input.csv.separator=;'";
+
+/// How many files the client looks into together, since each may wait for a server.
+const FILES_AT_ONCE: usize = 256;
 
 /// CSV and other separated values. Each file's first rows show its separator (a comma, semicolon,
 /// tab or bar) and its header; blank rows, and titles above the header, are left out.
@@ -100,8 +106,12 @@ impl Csv {
         let task = planning.task();
         let ranges = splits.iter().flat_map(|split| &split.ranges).filter(|it| it.start == 0);
         let mut first: Option<(&InputFile, Layout)> = None;
-        for file in ranges.flat_map(|range| &range.file) {
-            let layout = match Layout::of(file, self, &task) {
+        let files = Vec::from_iter(ranges.flat_map(|range| &range.file));
+        let look = |file: &&InputFile| Ok::<_, Infallible>(Layout::of(file, self, &task));
+        let at_once = if self.has_one_layout { FILES_AT_ONCE } else { 1 };
+        let layouts = files.chunks(at_once).flat_map(|files| ask_all(files, look)).flatten();
+        for (&file, layout) in files.iter().zip(layouts) {
+            let layout = match layout {
                 Ok(layout) if !layout.keys.is_empty() => layout,
                 // Corrupt input is the tasks' to report or to skip.
                 Err(error) if crate::scanner::Corrupt::behind(&error).is_none() => {
