@@ -72,7 +72,8 @@ pub struct News {
 pub struct MapOutputs {
     pages: Vec<Arc<Page>>,
     pub digest: u64,
-    holders: OnceLock<Vec<Holder>>,
+    /// Also whether every map has one.
+    holders: OnceLock<(Vec<Holder>, bool)>,
 }
 
 #[derive(Clone, Debug)]
@@ -92,19 +93,29 @@ impl MapOutputs {
         self.holders.take();
     }
 
-    /// Worked out once for all of the tracker's reduces.
     pub fn holders(&self) -> &[Holder] {
+        &self.worked_out().0
+    }
+
+    /// False while a lost output has not been made again. The digest does not show that.
+    pub fn is_whole(&self) -> bool {
+        self.worked_out().1
+    }
+
+    /// Once for all of the tracker's reduces.
+    fn worked_out(&self) -> &(Vec<Holder>, bool) {
         self.holders.get_or_init(|| {
             let moves = self.pages.iter().flat_map(|page| &page.moves);
             let mut latest = BTreeMap::new();
             latest.extend(moves.map(|it| (it.map.index, it)));
             let peers = self.pages.iter().flat_map(|page| &page.peers).cloned();
             let mut holders: Vec<_> = peers.map(|peer| Holder { peer, maps: Vec::new() }).collect();
+            let is_whole = latest.values().all(|it| it.holder.is_some());
             for &Move { map, place, holder } in latest.into_values() {
                 holder.inspect(|&holder| holders[holder as usize].maps.push((place, map)));
             }
             holders.retain(|holder| !holder.maps.is_empty());
-            holders
+            (holders, is_whole)
         })
     }
 }

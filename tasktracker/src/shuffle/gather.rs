@@ -8,11 +8,13 @@ use std::sync::Arc;
 
 use anyhow::{Error, Result, anyhow};
 use futures::{StreamExt, TryStreamExt, stream};
+use millrun::engine::index;
 use millrun::model::{AttemptId, Counters, counters};
 use millrun::runner::protocol::{Extent, Segment};
 use millrun_protocol::data::TransferError;
 use millrun_protocol::job::JobBrief;
 use millrun_protocol::locations::{Holder, MapAttempt, MapOutputs, Peer};
+use tokio::sync::Semaphore;
 use tokio::task::block_in_place;
 
 use super::copies::{Copied, CopyFile, Shelf, cannot_write};
@@ -21,6 +23,16 @@ use super::{Job, on_own_thread};
 use crate::site::Site;
 
 const HOLDERS_AT_ONCE: usize = 5;
+
+/// Bounds the fetches of all reduces. Each holds a thread while it waits, and trackers that had none
+/// left to answer with would wait for each other.
+pub struct Turns(Semaphore);
+
+impl Default for Turns {
+    fn default() -> Self {
+        Self(Semaphore::new(64))
+    }
+}
 
 /// Input that could not be had, through no fault of the reduce's.
 #[derive(Debug, Default, thiserror::Error)]
@@ -53,6 +65,10 @@ impl Gathered {
         from: &Arc<MapOutputs>,
         dir: &Path,
     ) -> Result<Self> {
+        if !from.is_whole() {
+            let cause = "some map output is on no tracker".into();
+            return Err(Lost { maps: Vec::new(), cause }.into());
+        }
         let job = site.shuffle.job(brief);
         let prefetched = job.prefetch.claim(partition);
         let (site, from, dir) = (site.clone(), from.clone(), dir.into());
@@ -138,7 +154,12 @@ impl Gathered {
             Ok(again.get(map).is_some_and(differs).then_some(shelf))
         };
         match verdict.await {
-            Ok(None) => Lost { maps: vec![damaged], cause }.into(),
+            Ok(None) => {
+                let mut maps = self.missing_in_place();
+                maps.retain(|&map| map != damaged);
+                maps.push(damaged);
+                Lost { maps, cause }.into()
+            }
             // The next attempt fetches for itself.
             Ok(Some(shelf)) if self.is_prefetched(shelf) => Lost { maps: Vec::new(), cause }.into(),
             Ok(Some(_)) => {
@@ -146,6 +167,17 @@ impl Gathered {
             }
             Err(error) => error,
         }
+    }
+
+    /// A runner stops at the first file that has gone, and a lost disk takes many with it.
+    fn missing_in_place(&self) -> Vec<AttemptId> {
+        let own = self.from.holders().iter().filter(|it| it.peer.tracker == self.site.id);
+        let maps = own.flat_map(|it| &it.maps).map(|(_, map)| map.of(self.job.brief.id));
+        let is_missing = |&map: &AttemptId| {
+            let opened = self.site.disks.open_map_output(map);
+            opened.and_then(|(_, file)| index::read(&file, self.partition)).is_err()
+        };
+        block_in_place(|| maps.filter(is_missing).collect())
     }
 
     fn new_shelf(&self, name: &str) -> Result<Arc<Shelf>> {
@@ -178,6 +210,7 @@ impl Gathered {
     async fn fetch(&self, peer: &Peer, maps: Vec<MapAttempt>, to: &Arc<Shelf>) -> Result<Losses> {
         let (site, job, peer) = (self.site.clone(), self.job.brief.clone(), peer.clone());
         let shelves = [to.clone()];
+        let _turn = self.site.shuffle.fetching.0.acquire().await?;
         on_own_thread(async move {
             let (site, job, from, shelves) = (&*site, &*job, &peer, &shelves);
             let transfer = Transfer { site, job, from, shelves, room: u64::MAX, is_urgent: true };

@@ -40,6 +40,7 @@ pub struct Shuffle {
     /// Where this tracker serves map output.
     pub address: OnceLock<String>,
     pool: Pool,
+    fetching: gather::Turns,
     gauge: Gauge,
     prefetching: prefetch::Turns,
     /// On disk now, of all jobs.

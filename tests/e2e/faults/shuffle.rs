@@ -141,6 +141,21 @@ fn a_holder_may_go_while_it_is_being_copied_from() {
 }
 
 #[test]
+fn all_output_that_a_tracker_has_lost_is_found_by_one_reduce() {
+    let sandbox = prepared();
+    let (cluster, gates) = (Cluster::start(&sandbox, &["ash"]), Gates::new(&sandbox));
+    gates.hold("r0");
+    let mut client = cluster.start_client(&format!("{JOB} {NO_BACKUPS}"));
+    gates.started("r0.0");
+    for map in ["m0.0", "m1.0", "m2.0", "m3.0"] {
+        fs::remove_file(gates.started(map).dir.with_extension("out")).unwrap();
+    }
+    gates.release("r0");
+    let run = assert_blameless(&sandbox, client.wait());
+    assert_eq!(["map", "reduce"].map(|it| run.counter(&format!("Launched {it} tasks"))), [8, 4]);
+}
+
+#[test]
 fn a_killed_job_leaves_no_copies() {
     let sandbox = prepared();
     let (cluster, gates) = (Cluster::start(&sandbox, &["ash", "birch"]), Gates::new(&sandbox));
