@@ -71,7 +71,7 @@ fn job(way: &str) -> Option<Ready> {
             out.emit(str::from_utf8(address)?.to_owned(), cents);
             Ok(())
         })
-        .reduce(|key, cents, out| total(key, cents, out)),
+        .reduce(total),
         "tuple" => tuples(),
         "serde" => borrowed_values(),
         "serde-owned" => owned_values(),
