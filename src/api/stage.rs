@@ -7,8 +7,7 @@ use super::route::{Partitioner, Router, Routing};
 use super::source::Source;
 use super::traced::Tracing;
 use crate::engine::{
-    Batch, COARSE, Groups, KeySample, Merger, Portion, Sorted, are_shuffled, choose_boundaries,
-    memory_budget, windows,
+    Batch, COARSE, Groups, KeySample, Merger, Portion, Sorted, memory_budget, windows,
 };
 use crate::input::Split;
 use crate::model::counters::{MAP_OUTPUT_RECORDS, REDUCE_INPUT_GROUPS, REDUCE_INPUT_RECORDS};
@@ -84,11 +83,11 @@ impl<K: Key, V: Value> Stage for MapReduce<K, V> {
                 mapper(&Vec::from_iter(own.map(|(_, portion)| portion.clone())), &mut out)?;
                 out.finish()?;
             }
-            anyhow::Ok(sample.keys)
+            anyhow::Ok(sample)
         };
         let coarse = sample(COARSE)?;
-        let keys = if are_shuffled(&coarse) { coarse } else { sample(1)? };
-        Ok(choose_boundaries(keys, task.reduces()))
+        let keys = if coarse.is_shuffled() { coarse } else { sample(1)? };
+        Ok(keys.boundaries(task.reduces()))
     }
 
     fn map(&mut self, task: &Task, split: &Split) -> Result<()> {

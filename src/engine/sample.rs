@@ -1,12 +1,13 @@
 //! Samples a job's keys, for a total order. The sample depends on the input alone.
 
-use super::{Portion, choose_boundaries};
+use super::total_order::choose_boundaries;
+use super::{Batch, Portion};
 use crate::input::{InputFile, Range, Split};
 
 /// Many short windows, so that input that is already ordered is sampled evenly too.
 const WINDOWS_PER_REDUCE: u64 = 32;
 /// The first sample has this many times fewer windows, and longer ones: each costs a request to a
-/// server. It is enough if its keys [`are_shuffled`].
+/// server. It is enough if it [is shuffled](KeySample::is_shuffled).
 pub const COARSE: u64 = 8;
 const MAX_WINDOWS: u64 = 16_000;
 const WINDOW_BYTES: u64 = 256 << 10;
@@ -52,25 +53,10 @@ pub fn windows(
     windows
 }
 
-/// Whether every stretch of a coarse sample's `keys` is spread as the whole is, so that it does not
-/// matter where the windows are.
-pub fn are_shuffled(keys: &[Vec<u8>]) -> bool {
-    const STRETCH: usize = (RECORDS_PER_WINDOW * COARSE) as usize;
-    let share_below = |keys: &[Vec<u8>], cut: &Vec<u8>| {
-        keys.iter().filter(|key| *key < cut).count() as f64 / keys.len() as f64
-    };
-    keys.len() >= 4 * STRETCH
-        && choose_boundaries(keys.to_vec(), 4).iter().all(|quartile| {
-            let overall = share_below(keys, quartile);
-            // Over four standard deviations.
-            keys.chunks_exact(STRETCH).all(|it| (share_below(it, quartile) - overall).abs() < 0.2)
-        })
-}
-
 /// Keeps the keys that it is given, thinning them evenly if they grow too many.
 #[derive(Default)]
 pub struct KeySample {
-    pub keys: Vec<Vec<u8>>,
+    keys: Batch,
     seen: u64,
     thinnings: u32,
 }
@@ -79,12 +65,36 @@ impl KeySample {
     pub fn add(&mut self, key: &[u8]) {
         self.seen += 1;
         if self.seen.is_multiple_of(1 << self.thinnings) {
-            self.keys.push(key[..key.len().min(MAX_SAMPLED_KEY_BYTES)].to_vec());
+            self.keep(&key[..key.len().min(MAX_SAMPLED_KEY_BYTES)]);
         }
-        if self.keys.len() == MAX_KEYS {
-            self.keys = std::mem::take(&mut self.keys).into_iter().step_by(2).collect();
+        if self.keys.records() == MAX_KEYS {
+            std::mem::take(&mut self.keys).iter().step_by(2).for_each(|(key, _)| self.keep(key));
             self.thinnings += 1;
         }
+    }
+
+    pub fn boundaries(&self, partitions: u32) -> Vec<Vec<u8>> {
+        choose_boundaries(self.keys.iter().map(|(key, _)| key), partitions)
+    }
+
+    /// Whether every stretch of a coarse sample is spread as the whole is, so that it does not
+    /// matter where the windows are.
+    pub fn is_shuffled(&self) -> bool {
+        const STRETCH: usize = (RECORDS_PER_WINDOW * COARSE) as usize;
+        let share =
+            |flags: &[bool]| flags.iter().filter(|&&it| it).count() as f64 / flags.len() as f64;
+        self.keys.records() >= 4 * STRETCH
+            && self.boundaries(4).iter().all(|quartile| {
+                let are_below = Vec::from_iter(self.keys.iter().map(|(key, _)| key < quartile));
+                let overall = share(&are_below);
+                // Over four standard deviations.
+                are_below.chunks_exact(STRETCH).all(|it| (share(it) - overall).abs() < 0.2)
+            })
+    }
+
+    fn keep(&mut self, key: &[u8]) {
+        self.keys.bytes.put(key);
+        self.keys.seal(self.keys.bytes.len());
     }
 }
 
@@ -96,7 +106,9 @@ mod tests {
     fn only_keys_in_no_order_are_shuffled() {
         let hash = |number: u64| xxhash_rust::xxh3::xxh3_64(&number.to_le_bytes());
         let holds = |key: &dyn Fn(u64) -> u64| {
-            are_shuffled(&Vec::from_iter((0..4_096).map(|it| key(it).to_be_bytes().to_vec())))
+            let mut sample = KeySample::default();
+            (0..4_096).for_each(|it| sample.add(&key(it).to_be_bytes()));
+            sample.is_shuffled()
         };
         assert!(holds(&hash) && holds(&|it| hash(it) % 3));
         assert!(!holds(&|it| it), "sorted");

@@ -125,7 +125,7 @@ proptest! {
 
     #[test]
     fn range_partitions_follow_key_order(sample in vec(key(), 0..40), keys in vec(key(), 40)) {
-        let boundaries = choose_boundaries(sample, 7);
+        let boundaries = total_order::choose_boundaries(sample.iter().map(Vec::as_slice), 7);
         let partitioner = RangePartitioner::new(&boundaries);
         for key in keys {
             let expected = boundaries.iter().filter(|boundary| **boundary <= key).count();

@@ -3,10 +3,14 @@
 use crate::sys::first_16;
 
 /// Picks the `partitions - 1` keys that cut a sample of keys into even pieces.
-pub fn choose_boundaries(mut sample: Vec<Vec<u8>>, partitions: u32) -> Vec<Vec<u8>> {
+pub fn choose_boundaries<'k>(
+    sample: impl Iterator<Item = &'k [u8]>,
+    partitions: u32,
+) -> Vec<Vec<u8>> {
+    let mut sample = Vec::from_iter(sample.map(|key| (head(key), key)));
     sample.sort_unstable();
     let places = (1..partitions as usize).map(|part| part * sample.len() / partitions as usize);
-    places.filter_map(|place| sample.get(place).cloned()).collect()
+    places.filter_map(|place| Some(sample.get(place)?.1.to_vec())).collect()
 }
 
 pub struct RangePartitioner<'a> {

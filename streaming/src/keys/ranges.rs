@@ -1,7 +1,7 @@
 //! A total order: keys go to reduces by ranges, which a stage before the job finds in a sample.
 
 use anyhow::{Result, ensure};
-use millrun::engine::{KeySample, MAX_SAMPLED_KEY_BYTES, choose_boundaries};
+use millrun::engine::{KeySample, MAX_SAMPLED_KEY_BYTES};
 use millrun::input::{Range, list_files, read_range};
 use millrun::types::Buffer;
 use millrun::{Output, Records, Settings, Task};
@@ -73,5 +73,5 @@ pub fn boundaries(paths: &[std::ffi::OsString], task: &Task, reduces: u32) -> Re
             Ok(())
         })?;
     }
-    Ok(choose_boundaries(sample.keys, reduces))
+    Ok(sample.boundaries(reduces))
 }
