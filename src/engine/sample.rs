@@ -85,7 +85,7 @@ impl KeySample {
             |flags: &[bool]| flags.iter().filter(|&&it| it).count() as f64 / flags.len() as f64;
         self.keys.records() >= 4 * STRETCH
             && self.boundaries(4).iter().all(|quartile| {
-                let are_below = Vec::from_iter(self.keys.iter().map(|(key, _)| key < quartile));
+                let are_below = Vec::from_iter(self.keys.iter().map(|(key, _)| *key < **quartile));
                 let overall = share(&are_below);
                 // Over four standard deviations.
                 are_below.chunks_exact(STRETCH).all(|it| (share(it) - overall).abs() < 0.2)

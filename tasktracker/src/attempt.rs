@@ -22,6 +22,7 @@ use crate::runner::{Runner, Watch};
 use crate::shuffle::{Gathered, Lost};
 use crate::site::Site;
 
+const MAX_CACHED_OUTPUT_BYTES: u64 = 128 << 20;
 const OUTPUT_DIR: &str = "output";
 
 pub struct Attempt {
@@ -174,8 +175,15 @@ impl Attempt {
 
     /// Syncs a task's files or, if it could not write them in place, uploads them. Blocks.
     fn hand_in(&self, success: &Success, remains: &Remains) -> Result<(), Stop> {
-        for OutputFile { name, .. } in remains.unsynced(success) {
-            files::sync(self.job.brief.destination().attempt_dir(self.id).join(name).path())?;
+        for OutputFile { name, len } in remains.unsynced(success) {
+            let file = self.job.brief.destination().attempt_dir(self.id).join(name);
+            files::sync(file.path())?;
+            // As the runner does for a large part, when there are many small ones.
+            if len * u64::from(self.job.brief.context.reduces) >= MAX_CACHED_OUTPUT_BYTES {
+                File::open(file.path())
+                    .iter()
+                    .for_each(|it| millrun::sys::drop_written_pages(it, *len));
+            }
         }
         let files = &success.files;
         let dir = remains.dir.as_ref().filter(|_| !remains.writes_in_place && !files.is_empty());
