@@ -1,5 +1,6 @@
 //! Merges any number of sorted segments, with a bounded number of them open.
 
+use std::collections::HashMap;
 use std::num::NonZero;
 
 use anyhow::Result;
@@ -69,10 +70,10 @@ impl<'t> Merger<'t> {
     }
 
     fn over(task: &'t Task, segments: Vec<Segment>) -> Result<Self> {
-        let mut runs = Vec::new();
+        let (mut runs, mut open_files) = (Vec::new(), HashMap::new());
         for segment in segments {
             let path = segment.path.clone();
-            runs.push(Run::new(SegmentReader::open(segment)?));
+            runs.push(Run::new(SegmentReader::open(segment, &mut open_files)?));
             if path
                 .file_name()
                 .is_some_and(|name| name.as_encoded_bytes().starts_with(MERGED.as_bytes()))

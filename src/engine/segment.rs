@@ -1,10 +1,12 @@
 //! Sorted runs on disk. A segment is a row of blocks, each a 32-bit length, a CRC-64 and whole
 //! records. Its digest chains the blocks' checksums, so a lost or swapped block shows too.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Error, Result};
 
@@ -144,7 +146,7 @@ pub fn cannot_write(path: &Path) -> String {
 /// Reads a segment one verified block at a time.
 pub struct SegmentReader {
     segment: Segment,
-    file: File,
+    file: Arc<File>,
     /// The next block's length and checksum.
     header: Option<(usize, u64)>,
     /// Bytes of the segment that have been read from the file.
@@ -153,8 +155,16 @@ pub struct SegmentReader {
 }
 
 impl SegmentReader {
-    pub fn open(segment: Segment) -> Result<Self> {
-        let file = File::open(&segment.path).map_err(|cause| read_error(&segment, cause))?;
+    /// Copies of many maps' segments lie in one file, which `open_files` lets them share.
+    pub fn open(segment: Segment, open_files: &mut HashMap<PathBuf, Arc<File>>) -> Result<Self> {
+        let file = match open_files.get(&segment.path) {
+            Some(file) => file.clone(),
+            None => {
+                let file =
+                    File::open(&segment.path).map_err(|cause| read_error(&segment, cause))?;
+                open_files.entry(segment.path.clone()).or_insert(file.into()).clone()
+            }
+        };
         let mut reader = Self { segment, file, header: None, consumed: 0, digest: EMPTY_DIGEST };
         reader.read(0, &mut Buffer::default())?;
         reader.check_end()?;
