@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use millrun::engine::{MAP_OUTPUT_FILE, index};
-use millrun::model::{AttemptId, Counters, Location, Split, TaskKind};
+use millrun::model::{AttemptId, Counters, Location, Split, TaskKind, settings};
 use millrun::runner::protocol::{Assignment, Failure, OutputFile, TaskInput};
 use millrun_protocol::blocking;
 use millrun_protocol::heartbeat::{Log, Outcome, Success};
@@ -99,9 +99,28 @@ impl Attempt {
             Ok(success) if !is_syncing && remains.dir.is_none() && remains.input.is_none() => {
                 Outcome::Succeeded(success)
             }
+            result if is_syncing => self.conclude_in_time(result, remains).await,
             result => blocking(move || self.conclude(result, remains)).await,
         };
         (outcome, log)
+    }
+
+    /// A sync cannot be cut short, but one on a dead mount must not hold up the job.
+    async fn conclude_in_time(self, result: Result<Success, Stop>, remains: Remains) -> Outcome {
+        let (brief, kill_switch) = (self.job.brief.clone(), self.kill_switch.clone());
+        let (watch, status) = (Watch::new(&brief, self.id.task.kind), remains.status.clone());
+        tokio::select! {
+            outcome = blocking(move || self.conclude(result, remains)) => outcome,
+            () = kill_switch.cancelled() => Outcome::Killed,
+            _ = watch.breach(None) => {
+                let message = format!(
+                    "its files did not reach the disk of {} within {} ms\n\
+                     help: check that file system, or raise {}",
+                    brief.output, brief.policy.task_timeout_ms, settings::TASK_TIMEOUT_MS
+                );
+                Outcome::Failed { message, status }
+            }
+        }
     }
 
     async fn perform(
