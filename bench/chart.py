@@ -9,8 +9,8 @@ from bench.race import Timing, is_ours
 
 COLUMNS = 2
 PANEL_WIDTH = 420
-LABEL_WIDTH = 110
-BAR_WIDTH = 210
+LABEL_WIDTH = 135
+BAR_WIDTH = 195
 ROW_HEIGHT = 20
 # A page cannot style an image, so these colours have to suit both white and near black.
 INK = "#737b85"
